@@ -38,7 +38,7 @@ fn shown<'r, 'a>(body: &Body<'r, 'a>, is_file: bool) -> Option<(&'r [Row<'a>], b
     let rows = indented(body.head);
     let barred = rows.iter().take_while(|row| is_barred(row)).count();
     Some(match body.fenced {
-        Some(_) if is_file => (paragraphs(body.head.get(1..)?).next().unwrap_or_default(), true),
+        Some(_) if is_file => (paragraphs(body.head.get(1..)?).last().unwrap_or_default(), true),
         Some(fenced) => (fenced, true),
         None if barred > 0 => (&rows[..barred], true),
         None => (rows, false),
@@ -150,17 +150,24 @@ pub(super) fn folder(parts: &Parts) -> Option<String> {
     Some(parts.wrap.join(path))
 }
 
-/// Claude explains an unusual request in a remark above the question. A protected file gets none, and is
-/// known by its path.
+/// Claude explains an unusual request in a remark above the question, or for a file below the heading. A protected
+/// file gets none, and is known by its path.
 pub(super) fn on_purpose(registry: &Registry, body: &Body, tool: Option<&DialogTool>) -> bool {
     let margin = body.question.first().map_or(0, |row| row.indent);
-    let remarks = match body.fenced {
-        Some(_) => body.notes,
-        None => &body.head[body.head.iter().rposition(|row| row.indent > margin).map_or(0, |at| at + 1)..],
-    };
-    let remarks: String =
-        remarks.iter().filter(|row| !row.is_blank()).flat_map(|row| [unbarred(row.text), " "]).collect();
     let path = tool.and_then(|tool| tool.params.get("file_path")?.as_str());
+    let remarks = match body.fenced {
+        Some(_) if path.is_some() => [body.head, body.notes],
+        Some(_) => [&[], body.notes],
+        None => {
+            [&[], &body.head[body.head.iter().rposition(|row| row.indent > margin).map_or(0, |at| at + 1)..]]
+        }
+    };
+    let remarks: String = remarks
+        .into_iter()
+        .flatten()
+        .filter(|row| !row.is_blank())
+        .flat_map(|row| [unbarred(row.text), " "])
+        .collect();
     registry.cues(&remarks).has(Cue::OnPurpose)
         || path.is_some_and(|path| registry.cues(path).has(Cue::ProtectedPath))
 }

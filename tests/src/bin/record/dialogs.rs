@@ -17,6 +17,7 @@ pub const SCENES: &[Scene] = &[
     ("mcp", mcp),
     ("subagent", from_subagent),
     ("on-purpose", on_purpose),
+    ("hooked-files", hooked_files),
     ("over-draft", over_draft),
     ("scrolled", scrolled),
     ("questions", questions),
@@ -95,11 +96,27 @@ fn from_subagent(stage: &mut Stage) {
     stage.dialog("subagent", "permission");
 }
 
-fn on_purpose(stage: &mut Stage) {
+/// Adds a hook that asks about every call with "hooked" in it.
+fn asking_hook(stage: &mut Stage) {
     let verdict = json!({"hookSpecificOutput":
         {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "Look first"}});
     let hook = json!({"type": "command", "command": format!("if grep -q hooked; then echo '{verdict}'; fi")});
     stage.settings["hooks"] = json!({"PreToolUse": [{"hooks": [hook]}]});
+}
+
+/// Versions before 2.1.358 draw these as they do a routine prompt.
+fn hooked_files(stage: &mut Stage) {
+    asking_hook(stage);
+    stage.start("");
+    stage.facts["on_purpose"] = true.into();
+    let [new, old] = ["hooked.md", "hooked.txt"].map(|name| stage.world.project.join(name));
+    stage.world.write(&old, "one\n");
+    permission(stage, "ask-hook-write", call("Write", json!({"file_path": new, "content": "x\n"})));
+    permission(stage, "ask-hook-read", call("Read", json!({"file_path": old})));
+}
+
+fn on_purpose(stage: &mut Stage) {
+    asking_hook(stage);
     stage.settings["permissions"] = json!({"ask": ["Bash(touch asked*)"]});
     stage.start("");
     stage.facts["on_purpose"] = true.into();
