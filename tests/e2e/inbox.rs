@@ -37,7 +37,7 @@ fn told(world: &World, agent: &str) -> String {
         .to_string()
 }
 
-fn answers_every_kind(channel: Channel) {
+fn every_kind_of_request_is_answered(channel: Channel) {
     let world = channel.world();
     let agent = spawn(&world, "a");
     let request = blocked(&world, &agent, bash("touch approved"));
@@ -79,21 +79,7 @@ fn answers_every_kind(channel: Channel) {
         audit(&world)
     );
 }
-
-#[test]
-fn every_kind_of_request_is_answered_by_hook() {
-    answers_every_kind(Channel::Hook);
-}
-
-#[test]
-fn every_kind_of_request_is_answered_by_keys() {
-    answers_every_kind(Channel::Keys);
-}
-
-#[test]
-fn every_kind_of_request_is_answered_by_keys_on_an_older_claude() {
-    answers_every_kind(Channel::OldKeys);
-}
+by_every_channel!(every_kind_of_request_is_answered);
 
 fn a_late_approval_is_refused(channel: Channel) {
     let world = channel.world();

@@ -1,5 +1,27 @@
 //! maalem against the real Claude Code and the real Zellij. `make test` runs these.
 
+/// Makes a test of a function for each [`Channel`], in a module of its name.
+macro_rules! by_every_channel {
+    ($test:ident) => {
+        mod $test {
+            #[test]
+            fn by_hook() {
+                super::$test(crate::Channel::Hook);
+            }
+
+            #[test]
+            fn by_keys() {
+                super::$test(crate::Channel::Keys);
+            }
+
+            #[test]
+            fn by_keys_on_an_older_claude() {
+                super::$test(crate::Channel::OldKeys);
+            }
+        }
+    };
+}
+
 mod api;
 mod badges;
 mod chat;

@@ -12,7 +12,7 @@ use crate::{Channel, PROCEED, Script, audit, pid_of, plan, spawn, world};
 
 const TOUCH: &str = "[[rule]]\nallow = ['Bash(touch *)']\n";
 
-fn approves_the_plain_command_only(channel: Channel) {
+fn a_rule_approves_once_and_unseen(channel: Channel) {
     let world = channel.world();
     world.config("[[rule]]\nallow = ['Bash(touch allowed)']\n");
     let session = Session::open(&world);
@@ -43,21 +43,7 @@ fn approves_the_plain_command_only(channel: Channel) {
     second_client.wait_for_bar("the dialog", |bar| bar_shows(bar, "confirming"));
     assert!(!world.project.join("other").exists());
 }
-
-#[test]
-fn a_rule_approves_once_and_unseen_by_hook() {
-    approves_the_plain_command_only(Channel::Hook);
-}
-
-#[test]
-fn a_rule_approves_once_and_unseen_by_keys() {
-    approves_the_plain_command_only(Channel::Keys);
-}
-
-#[test]
-fn a_rule_approves_once_and_unseen_by_keys_on_an_older_claude() {
-    approves_the_plain_command_only(Channel::OldKeys);
-}
+by_every_channel!(a_rule_approves_once_and_unseen);
 
 /// Plays one call, and expects it to reach the inbox with `reason` in its `why`. Then refuses it.
 #[track_caller]
@@ -74,7 +60,7 @@ fn write(path: &Path) -> Block {
     call("Write", json!({"file_path": path, "content": "secret body"}))
 }
 
-fn leaves_what_it_must(channel: Channel) {
+fn no_rule_approves_what_is_unsafe_or_was_raised_on_purpose(channel: Channel) {
     let world = channel.world();
     world.config("presets = ['read-only', 'edit-project', 'build-test']\n[[rule]]\nallow = ['Bash(touch *)', 'Bash(maalem *)']\n");
     world.write(
@@ -113,29 +99,39 @@ fn leaves_what_it_must(channel: Channel) {
     let rows = world.maalem(&["audit", "--json"]);
     assert!(rows.contains("sha256:") && !rows.contains("secret body"));
 }
+by_every_channel!(no_rule_approves_what_is_unsafe_or_was_raised_on_purpose);
 
-#[test]
-fn no_rule_approves_what_is_unsafe_or_was_raised_on_purpose_by_hook() {
-    leaves_what_it_must(Channel::Hook);
+fn a_prompt_raised_by_another_hook_is_left_to_the_user(channel: Channel) {
+    let world = world();
+    if let Channel::OldKeys = channel {
+        world.install_claude("2.1.200");
+    }
+    world.config("presets = ['read-only', 'edit-project']\n[[rule]]\nallow = ['Bash']\n");
+    let ask = r#"grep -q guarded && echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}'; true"#;
+    world.settings(json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": ask}]}]}}));
+    world.write(world.project.join("guarded.txt"), "");
+    let mut claude = "env -u CLAUDE_CODE_PLUGIN_DIRS claude --name a".to_owned();
+    if let Channel::Hook = channel {
+        claude += &format!(" --plugin-dir {}", crate::hooks(&world));
+    }
+    let session = Session::open(&world);
+    session.send(&format!("{claude}\r"));
+    let agent = world.agent("the agent", |agent| agent["state"] == "idle" && !agent["pane"].is_null());
+    let agent = agent["id"].as_str().unwrap();
+    is_left_to_the_user(&world, agent, bash("touch guarded"), "a rule allows this, but");
+    is_left_to_the_user(&world, agent, write(&world.project.join("guarded")), "a rule allows this, but");
+    let read = call("Read", json!({"file_path": world.project.join("guarded.txt")}));
+    is_left_to_the_user(&world, agent, read, "a rule allows this, but");
+    world.maalem(&["send", agent, &world.play([vec![bash("touch routine")]])]);
+    assert_eq!(["guarded", "routine"].map(|file| world.project.join(file).exists()), [false, true]);
 }
+by_every_channel!(a_prompt_raised_by_another_hook_is_left_to_the_user);
 
 #[test]
-fn no_rule_approves_what_is_unsafe_or_was_raised_on_purpose_by_keys() {
-    leaves_what_it_must(Channel::Keys);
-}
-
-#[test]
-fn no_rule_approves_what_is_unsafe_or_was_raised_on_purpose_on_an_older_claude() {
-    leaves_what_it_must(Channel::OldKeys);
-}
-
-#[test]
-fn a_prompt_raised_by_another_hook_or_in_auto_or_plan_mode_is_left_to_the_user() {
+fn a_prompt_in_auto_or_plan_mode_is_left_to_the_user() {
     let world = world();
     world.config("[[rule]]\nallow = ['Bash']\n");
-    let ask = r#"grep -q guarded && echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}'; true"#;
-    world.settings(json!({"useAutoModeDuringPlan": false, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": ask}]}]}}));
-    is_left_to_the_user(&world, &spawn(&world, "a"), bash("touch guarded"), "a hook raised");
+    world.settings(json!({"useAutoModeDuringPlan": false}));
     // The scripted model has no safety check, so auto mode falls back on asking.
     world.maalem(&["spawn", "--name", "auto", "--permission-mode", "auto"]);
     is_left_to_the_user(&world, "auto", bash("python3 -c 1"), "");

@@ -7,7 +7,7 @@
 #![warn(missing_docs)]
 
 mod call;
-mod claude_settings;
+mod claude;
 mod config;
 mod decision;
 mod glob;
@@ -23,7 +23,7 @@ mod site;
 mod suggest;
 
 pub use call::{Call, CallError, parse_call};
-pub use claude_settings::claude_asks;
+pub use claude::ClaudeSetup;
 pub use config::{ConfigError, Env, RuleSpec, Source, parse_toml};
 pub use decision::{Decision, Part, Verdict};
 pub use grant::{AppendError, append_rule, narrowest};

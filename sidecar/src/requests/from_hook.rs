@@ -3,7 +3,7 @@
 use maalem_protocol::{HookCall, HookDecision, HookName};
 use tokio::sync::oneshot;
 
-use super::judge::{Ruling, judge};
+use super::judge::{Cause, Ruling, judge};
 use super::{Open, answer};
 use crate::audit::Channel;
 use crate::daemon::{Shared, Sidecar};
@@ -28,13 +28,15 @@ pub async fn hook(shared: &Shared, call: HookCall, link: &mut Link) -> Result<()
     let mut sender = may_hold.then_some(sender);
     if let Some(mut open) = shared.with(|sidecar| sidecar.claim(&id, &call, &mut sender)) {
         let _judging = shared.with(|sidecar| sidecar.agent(&id).map(|agent| agent.judging.clone()))?;
-        let on_purpose =
-            call.event.permission_suggestions.is_none().then_some("an ask rule or a hook raised this prompt");
+        let cause = match call.event.permission_suggestions {
+            Some(_) => Cause::Routine,
+            None => Cause::OnPurpose("an ask rule or a hook raised this prompt"),
+        };
         let ruling = tokio::select! {
             biased;
             // The user was quicker, or the hook gave up while the sidecar was stopped.
             () = link.reader.closed() => Ruling::Ask("its hook ended before the rules were read".into()),
-            ruling = judge(shared, &open, call.event.permission_mode.clone(), on_purpose) => ruling?,
+            ruling = judge(shared, &open, call.event.permission_mode.clone(), cause) => ruling?,
         };
         open.request.why = match ruling {
             Ruling::Ask(why) => why,

@@ -7,7 +7,7 @@ use maalem_protocol::RequestKind;
 use maalem_screen::Dialog;
 use maalem_transcript::Event;
 
-use super::judge::{Ruling, judge, judge_trust};
+use super::judge::{Cause, Ruling, judge, judge_trust};
 use super::{Open, by_keys, kind_on_screen, summary_of};
 use crate::Result;
 use crate::claude::Tail;
@@ -80,13 +80,18 @@ async fn identify_and_rule(shared: &Shared, id: &str) -> Result<()> {
         }
         Ok((barred, agent.permission_mode.clone()))
     })?;
-    let on_purpose = dialog
-        .is_some_and(|dialog| dialog.on_purpose)
-        .then_some("the dialog says that it was raised on purpose");
+    let cause = match open.request.tool.as_deref() {
+        _ if dialog.is_some_and(|dialog| dialog.on_purpose) => {
+            Cause::OnPurpose("the dialog says that it was raised on purpose")
+        }
+        // Only this tool's dialog names the hook that raised it in every version.
+        Some("Bash") => Cause::Routine,
+        _ => Cause::Unseen,
+    };
     let ruling = match barred {
         Some(why) => Ruling::Ask(why),
         None if open.request.kind == RequestKind::Trust => judge_trust(shared, id)?,
-        None => judge(shared, &open, mode, on_purpose).await?,
+        None => judge(shared, &open, mode, cause).await?,
     };
     open.request.why = match ruling {
         Ruling::Ask(why) => why,

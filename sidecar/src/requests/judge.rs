@@ -1,13 +1,16 @@
 //! Decides whether a rule answers a request. A rule answers only Claude's routine prompts, never one that
 //! somebody meant the user to see; where the cause is unknown, the user is asked.
 
+use std::path::Path;
+
 use maalem_protocol::{Answer, Pause, RequestKind};
-use maalem_rules::{Call, Verdict};
+use maalem_rules::{Call, ClaudeSetup, Verdict};
 
 use super::{Decider, Open};
 use crate::audit::By;
 use crate::daemon::Shared;
-use crate::{Error, Result, hook, os, policy};
+use crate::paths::Paths;
+use crate::{Error, Result, claude, hook, os, policy};
 
 pub enum Ruling {
     Answer(Answer, Decider),
@@ -24,13 +27,16 @@ fn mode_objection(mode: Option<&str>) -> Option<String> {
     }
 }
 
-/// `on_purpose` is the caller's own evidence that the prompt was raised deliberately.
-pub async fn judge(
-    shared: &Shared,
-    open: &Open,
-    mode: Option<String>,
-    on_purpose: Option<&'static str>,
-) -> Result<Ruling> {
+/// What the caller has seen of why Claude asks.
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Routine,
+    OnPurpose(&'static str),
+    /// Nothing unusual, on a dialog that would look the same if a hook had raised it.
+    Unseen,
+}
+
+pub async fn judge(shared: &Shared, open: &Open, mode: Option<String>, cause: Cause) -> Result<Ruling> {
     let (request, cwd) = (open.request.clone(), open.cwd.clone());
     let task = shared.with(|sidecar| {
         sidecar.refresh_rules();
@@ -73,16 +79,13 @@ pub async fn judge(
                 }
                 _ => {}
             }
-            let by_claude =
-                || maalem_rules::claude_asks(&call, &claude_dir, &pid.map(os::argv).unwrap_or_default());
+            let by_claude = |cause| cause_in_setup(&call, &claude_dir, pid, &paths, cause);
             let objection = match request.kind {
                 RequestKind::Permission if request.input["dangerouslyDisableSandbox"] == true => {
                     Some("the command leaves Claude's sandbox".into())
                 }
-                RequestKind::Permission => {
-                    mode_objection(mode.as_deref()).or_else(by_claude).or(on_purpose.map(Into::into))
-                }
-                _ => by_claude(),
+                RequestKind::Permission => mode_objection(mode.as_deref()).or_else(|| by_claude(cause)),
+                _ => by_claude(Cause::Routine),
             };
             match objection {
                 Some(objection) => Ruling::Ask(format!("a rule allows this, but {objection}")),
@@ -98,6 +101,32 @@ pub async fn judge(
         }))
     })?;
     task.await.map_err(Error::new)
+}
+
+/// Why this prompt may have been raised on purpose, given how its Claude is set up.
+fn cause_in_setup(
+    call: &Call,
+    claude_dir: &Path,
+    pid: Option<u32>,
+    paths: &Paths,
+    cause: Cause,
+) -> Option<String> {
+    let argv = pid.map(os::argv).unwrap_or_default();
+    let setup = match ClaudeSetup::read(call, claude_dir, &argv) {
+        Ok(setup) => setup,
+        Err(unreadable) => return Some(unreadable),
+    };
+    setup.ask_rule().or_else(|| match cause {
+        Cause::Routine => None,
+        Cause::OnPurpose(evidence) => Some(evidence.into()),
+        Cause::Unseen => {
+            let plugin_dirs = pid.and_then(|pid| os::env_var(pid, claude::PLUGIN_DIRS)).unwrap_or_default();
+            let hook = setup.other_hook(&Vec::from_iter(std::env::split_paths(&plugin_dirs)), &paths.data)?;
+            Some(format!(
+                "a hook in {hook} may have raised this prompt; after `maalem setup`, maalem can tell"
+            ))
+        }
+    })
 }
 
 /// Claude's trust dialog is accepted for an agent started with `--trust`, and for folders that a rule names.

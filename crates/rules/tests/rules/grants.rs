@@ -1,6 +1,6 @@
-//! Rules that maalem writes or proposes, and prompts that Claude's own settings raise.
+//! Rules that maalem writes or proposes.
 
-use maalem_rules::{PastCall, Policy, Verdict, append_rule, claude_asks, judge, narrowest, suggest};
+use maalem_rules::{PastCall, Policy, Verdict, append_rule, judge, narrowest, suggest};
 
 use crate::world::{READ_ONLY, World, tool_and_input};
 
@@ -125,48 +125,4 @@ fn nothing_is_suggested_that_covers_a_refused_call() {
         ("Edit(src/b)", 1, true),
     ];
     assert_eq!(suggestions(&World::new(), "", &history, 9), []);
-}
-
-#[test]
-fn an_ask_rule_in_any_of_claudes_settings_is_found() {
-    let settings = r#"{"permissions": {"allow": ["Bash"], "ask": ["Bash(git push:*)", "Edit(/docs/**)"], "deny": ["Read(./data.csv)"]}}"#;
-    for (file, argv) in [
-        ("../../claude-config/settings.json", &[][..]),
-        (".claude/settings.json", &[]),
-        (".claude/settings.local.json", &[]),
-        ("extra.json", &["claude", "--settings", "extra.json"]),
-        ("unused.json", &["claude", &format!("--settings={settings}")]),
-    ] {
-        let world = World::new();
-        world.write(file, settings);
-        let argv: Vec<String> = argv.iter().map(|word| word.to_string()).collect();
-        let asks = |call: &str| {
-            let (tool, input) = tool_and_input(call);
-            claude_asks(&world.call(&tool, &input), &world.env.home.join("claude-config"), &argv)
-        };
-        assert!(
-            asks("ls && timeout 5 git push x").is_some_and(|rule| rule.starts_with("Bash(git push:*) in ")),
-            "{file}"
-        );
-        assert!(
-            ["Write(docs/a.md)", "cat data.csv", "ls data.csv"].iter().all(|call| asks(call).is_some()),
-            "{file}"
-        );
-        assert_eq!((asks("git status"), asks("Edit(src/a)")), (None, None), "{file}");
-    }
-}
-
-#[test]
-fn settings_that_cannot_be_read_count_as_asking() {
-    let world = World::new();
-    let (tool, input) = tool_and_input("ls");
-    let asks = |argv: &[&str]| {
-        let argv: Vec<String> = argv.iter().map(|word| word.to_string()).collect();
-        claude_asks(&world.call(&tool, &input), &world.env.home.join("claude-config"), &argv)
-    };
-    assert_eq!(asks(&[]), None);
-    assert!(asks(&["--settings", "gone.json"]).unwrap().contains("gone.json"));
-    assert!(asks(&["--disallowedTools", "Edit", "Bash(rm *),Bash(ls *)"]).unwrap().starts_with("Bash(ls *)"));
-    world.write(".claude/settings.json", "{ \"permissions\": ");
-    assert!(asks(&[]).unwrap().contains(".claude/settings.json cannot be parsed"));
 }
