@@ -146,7 +146,10 @@ fn a_repository_can_only_tighten_until_that_content_is_trusted() {
     world.write(world.project.join(".maalem.toml"), &format!("{rules}# changed\n"));
     assert_eq!(verdicts(), ["ask", "deny"]);
     world.write(world.project.join(".maalem.toml"), "[[rule");
-    assert_eq!(verdicts(), ["ask", "deny"]);
+    for (call, verdict) in [("Bash(make)", "ask"), ("Bash(rm x)", "deny")] {
+        assert!(world.output(&["rules", "check", call], "").stdout.starts_with(verdict.as_bytes()));
+        assert!(world.fails(1, &["rules", "check", call]).contains(".maalem.toml:1: "));
+    }
 }
 
 #[test]

@@ -119,9 +119,23 @@ impl<'de> Deserialize<'de> for OneOrMany {
 pub fn parse_toml<T: DeserializeOwned>(source: Source) -> Result<T, ConfigError> {
     toml::from_str(source.text).map_err(|error| {
         let message = error.message().trim();
-        let cause = unknown_key(message).unwrap_or_else(|| message.replace('\n', "; "));
+        let cause = unknown_key(message).unwrap_or_else(|| in_plain_words(message));
         source.error(error.span().map_or(0, |span| span.start), cause)
     })
+}
+
+/// serde names Rust's types, which say little to someone who writes TOML.
+fn in_plain_words(message: &str) -> String {
+    const WORDS: [(&str, &str); 7] = [
+        ("invalid type: map, expected a sequence", "this table needs double brackets, as in `[[rule]]`"),
+        ("expected a sequence", "expected a list in square brackets"),
+        ("expected a boolean", "expected true or false"),
+        ("expected f64", "expected a number"),
+        ("expected u32", "expected a whole number"),
+        ("expected u8", "expected a whole number up to 255"),
+        ("\n", "; "),
+    ];
+    WORDS.iter().fold(message.into(), |text: String, (theirs, ours)| text.replace(theirs, ours))
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`".

@@ -53,15 +53,11 @@ impl Rules {
                     &check(&rules, &Line { tool_name, tool_input, cwd: None }, &here, agent.as_deref()),
                     explain,
                 )?;
+                return ensure_sound(&rules, Some(&here));
             }
             Self::Check { call: None, .. } if std::io::stdin().is_terminal() => {
-                if let Some(error) =
-                    rules.repo(rules.project_of(&here).as_deref()).error.filter(|_| rules.error.is_none())
-                {
-                    bail!(error);
-                } else if rules.error.is_none() {
-                    warn("the rules are valid; to try one, run `maalem rules check 'Bash(ls)'`");
-                }
+                ensure_sound(&rules, Some(&here))?;
+                warn("the rules are valid; to try one, run `maalem rules check 'Bash(ls)'`");
             }
             Self::Check { call: None, agent } => check_lines(&rules, &here, agent.as_deref())?,
             Self::Backtest { since } => {
@@ -71,11 +67,19 @@ impl Rules {
                 super::backtest::suggest(&rules, &past::prompts(&rules, &paths.claude, since), limit, out)?
             }
         }
-        match &rules.error {
-            Some(error) => bail!("{error}\nThe last good config is in force."),
-            None => Ok(()),
-        }
+        ensure_sound(&rules, None)
     }
+}
+
+/// Fails if the config is bad, or the rules file of the project that `folder` is in.
+fn ensure_sound(rules: &Rulebook, folder: Option<&Path>) -> Result<()> {
+    if let Some(error) = &rules.error {
+        bail!("{error}\nThe last good config is in force.");
+    }
+    if let Some(error) = rules.repo(folder.and_then(|folder| rules.project_of(folder)).as_deref()).error {
+        bail!("{error}\nUntil that is mended, no rule approves anything in this project.");
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]

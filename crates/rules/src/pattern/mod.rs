@@ -74,6 +74,10 @@ pub(crate) fn parse(text: &str, allows: bool, home: &Path) -> Result<Vec<Pattern
     if text.contains(STAR) {
         return Err("the pattern holds a character that maalem reserves".into());
     }
+    // Text copied from a web page brings these, and the rule would silently stop nothing.
+    if !allows && text.contains('\u{a0}') {
+        return Err(format!("`{text}` holds a no-break space: type its spaces again"));
+    }
     let (tool, argument) = call::split(text)?;
     let main = call::main_input(tool);
     let names: Vec<&str> = TOOLS.iter().map(|(name, ..)| *name).collect();

@@ -44,6 +44,12 @@ fn a_bad_config_names_its_line_and_cause() {
             "[[rule]]\ndeny = 'Bash(rm *)'\ncounterexamples = 'Bash(sudo rm x)'",
             "config.toml:3: the rule matches its counterexample",
         ),
+        ("[rule]\ndeny = 'Bash'", "config.toml:1: this table needs double brackets"),
+        ("presets = 'read-only'", "config.toml:1: invalid type: string \"read-only\", expected a list"),
+        (
+            "[[rule]]\ndeny = 'Bash(git\u{a0}push)'",
+            "config.toml:2: `Bash(git\u{a0}push)` holds a no-break space",
+        ),
         ("\n\n[[rule]\n", "config.toml:3: "),
     ] {
         let error = world.compile(text).expect_err(text).to_string();
