@@ -8,8 +8,9 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: run build demo dist install test lint unit e2e bench soak wasm
 
+# The build goes on PATH, so that `maalem` is a command in every pane.
 run: build
-	path=$$(scripts/tools path) && PATH=$$path target/release/maalem $(ARGS)
+	path=$$(scripts/tools path) && PATH="$(abspath $(or $(CARGO_TARGET_DIR),target))/release:$$path" && maalem $(ARGS)
 
 build: wasm
 	cargo build --locked --release --package maalem

@@ -11,10 +11,10 @@ use crate::inbox::id;
 use crate::{Script, audit, pid_of, world};
 
 /// Two worlds, where `ssh build1` in the near one logs into the far one.
-struct Pair {
+pub struct Pair {
     sshd: Child,
-    near: World,
-    far: World,
+    pub near: World,
+    pub far: World,
 }
 
 fn shell(world: &World, script: &str) {
@@ -23,7 +23,7 @@ fn shell(world: &World, script: &str) {
 }
 
 impl Pair {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (near, far) = (world(), world());
         let sshd = maalem_e2e::tool(&["sshd"]);
         let client = sshd.with_file_name("deb-openssh-client").join("usr/bin");
@@ -124,6 +124,8 @@ fn a_far_request_is_approved_from_the_near_inbox_and_each_side_keeps_its_rules()
         format!("Echo: {quoted}")
     );
     assert_eq!(near.json(&["--host", "build1", "audit"]).as_array().unwrap().len(), 3);
+    let screen = near.output(&["--host", "build1", "--json", "parse"], "shell$ claude\n").stdout;
+    assert!(String::from_utf8_lossy(&screen).contains("starting"), "stdin did not get there");
     let mut viewer = near.term(&["maalem", "--host", "build1", "attach", "builder"]);
     viewer.wait("❯\u{a0}");
     viewer.prompt("from afar");

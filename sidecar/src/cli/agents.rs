@@ -124,6 +124,7 @@ pub async fn events(client: &Client, out: Output, agent: Option<String>) -> Resu
 
 #[derive(clap::Args)]
 pub struct Wait {
+    /// The agent's name or id
     agent: String,
     /// The states to wait for, such as idle or confirming
     #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = named::<State>)]

@@ -22,6 +22,7 @@ pub struct Start {
     /// The folder to work in
     #[arg(long, value_name = "DIR", default_value = ".")]
     cwd: PathBuf,
+    /// One of Claude's models, such as sonnet
     #[arg(long)]
     model: Option<String>,
     /// One of Claude's permission modes
@@ -66,6 +67,7 @@ pub struct Run {
 
 #[derive(clap::Args)]
 pub struct Send {
+    /// The agent's name or id
     pub agent: String,
     #[command(flatten)]
     prompt: Prompt,
@@ -96,6 +98,10 @@ impl Start {
 }
 
 impl Run {
+    pub fn reads_stdin(&self) -> bool {
+        self.prompt.text == "-"
+    }
+
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let text = self.prompt.text()?;
         let claude = self.prompt.limit(self.start.builder(client)).start().await?;

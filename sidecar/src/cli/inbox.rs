@@ -97,6 +97,7 @@ pub fn body(request: &Request) -> String {
 
 #[derive(clap::Args)]
 pub struct Approve {
+    /// The request's id, from `maalem inbox`
     id: String,
     /// Also approve the same call in this project for a time, such as 30m
     #[arg(long = "for", value_name = "TIME", value_parser = time::duration)]
@@ -114,6 +115,7 @@ pub struct Approve {
 
 #[derive(clap::Args)]
 pub struct Deny {
+    /// The request's id, from `maalem inbox`
     id: String,
     /// What Claude is told, before it carries on
     #[arg(short, long, allow_hyphen_values = true)]
@@ -125,6 +127,7 @@ pub struct Deny {
 
 #[derive(clap::Args)]
 pub struct Choose {
+    /// The request's id, from `maalem inbox`
     id: String,
     /// One for each question: an option's label or number, several with commas, or free text
     #[arg(required = true, value_name = "ANSWER")]

@@ -10,34 +10,47 @@ pub(crate) mod inbox;
 pub(crate) mod new;
 pub(crate) mod output;
 mod parse;
+mod reference;
 mod rules;
+mod status;
 pub(crate) mod time;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use maalem_protocol::FailureKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use maalem_protocol::{Call, FailureKind};
 use output::Output;
 
 use crate::client::Client;
 use crate::{chat, history, holder, hook, remote, restore, setup, zellij};
 
-/// Supervises Claude Code agents. With no command, opens Zellij with maalem's bar.
+const AFTER_HELP: &str = "\
+Exit codes: 0 done, 1 failed, 2 usage, 3 the agent waits for an answer, 4 timed out.
+
+Rules and settings are in ~/.config/maalem/config.toml. `maalem doctor` checks the installation.";
+
+/// Puts the options that every command takes below its own.
+const LAST: usize = 900;
+
+/// Supervises Claude Code agents
+///
+/// With no command, opens Zellij with maalem's bar, which shows the state of each `claude` that you start in a pane.
+/// Rules answer the routine prompts, and the inbox holds the rest.
 #[derive(Parser)]
-#[command(name = "maalem", version)]
-pub(crate) struct Arguments {
-    /// The Zellij session to open or re-attach
-    #[arg(short, long, default_value = "maalem")]
-    session: String,
-    /// The layout of a new session: one of maalem's, or a file
-    #[arg(short, long, default_value = "default")]
-    layout: String,
+#[command(name = "maalem", version, after_long_help = AFTER_HELP)]
+struct Arguments {
+    /// With no command: the Zellij session to open or re-attach [default: maalem]
+    #[arg(short, long, value_name = "NAME")]
+    session: Option<String>,
+    /// With no command: the layout of a new session, which is default, grid, sidebar or a file
+    #[arg(short, long)]
+    layout: Option<String>,
     /// Do it on another machine, over ssh
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = LAST)]
     host: Option<String>,
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = LAST)]
     json: bool,
     #[command(subcommand)]
     command: Option<Command>,
@@ -48,7 +61,12 @@ enum Command {
     /// List the agents
     Ls,
     /// Print every change, one a line, until stopped
-    Events { agent: Option<String> },
+    Events {
+        /// Only this agent, by name or id
+        agent: Option<String>,
+    },
+    /// Print the counts on one line, for a status bar or a prompt
+    Status(status::Options),
 
     /// List what agents are waiting on
     Inbox,
@@ -70,7 +88,10 @@ enum Command {
     #[command(subcommand)]
     Rules(rules::Rules),
     /// Accept the allow rules in a repository's .maalem.toml as it is now
-    Trust { folder: Option<std::path::PathBuf> },
+    Trust {
+        /// A folder of the repository [default: this one]
+        folder: Option<std::path::PathBuf>,
+    },
     /// List past decisions
     Audit(audit::Filter),
 
@@ -87,11 +108,11 @@ enum Command {
     /// Wait for the end of an agent's turn, or for a state
     Wait(agents::Wait),
     /// Stop an agent's turn
-    Interrupt { agent: String },
+    Interrupt(Target),
     /// Show a headless agent's screen here; Ctrl-\ detaches
-    Attach { agent: String },
+    Attach(Target),
     /// End an agent
-    Kill { agent: String },
+    Kill(Target),
 
     #[command(flatten)]
     Chat(chat::Command),
@@ -99,6 +120,8 @@ enum Command {
     History(history::cli::Command),
     #[command(flatten)]
     Setup(setup::Command),
+    #[command(flatten)]
+    Reference(reference::Reference),
 
     /// Read a Claude Code screen from a file or stdin
     Parse(parse::Parse),
@@ -117,13 +140,48 @@ enum Command {
     Hold(holder::Options),
 }
 
+#[derive(clap::Args)]
+struct Target {
+    /// The agent's name or id
+    agent: String,
+}
+
+/// The whole command line, hidden commands included.
+pub fn grammar() -> clap::Command {
+    Arguments::command()
+}
+
+impl Arguments {
+    /// Exits on a misuse. Clap's own check of options against commands would also refuse `--json` before one.
+    fn read() -> Self {
+        let arguments = Self::parse();
+        if arguments.command.is_some() && (arguments.session.is_some() || arguments.layout.is_some()) {
+            let message = "--session and --layout open Zellij, so no command can follow them";
+            grammar().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+        }
+        arguments
+    }
+}
+
+impl Command {
+    /// For any other command, ssh must not swallow the input of the script that runs it.
+    fn reads_stdin(&self) -> bool {
+        match self {
+            Self::Run(run) => run.reads_stdin(),
+            Self::Parse(parse) => parse.reads_stdin(),
+            Self::Rules(rules::Rules::Check { call, .. }) => call.is_none(),
+            _ => false,
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
     if words.next().is_some_and(|name| std::path::Path::new(&name).ends_with(holder::editor::NAME)) {
         return holder::editor::run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     // The hook runs before every tool call, and has no use for the rest of the grammar.
-    let arguments = (!words.eq(["hook"])).then(Arguments::parse);
+    let arguments = (!words.eq(["hook"])).then(Arguments::read);
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(
             |runtime| {
@@ -153,18 +211,28 @@ async fn run(arguments: Option<Arguments>) -> anyhow::Result<()> {
     let (client, out) = (&Client::own()?, Output { json });
     match (host.filter(|host| host != remote::LOCAL), &mut command) {
         (None, _) => {}
-        (Some(host), Some(Command::Send(headless::Send { agent, .. }) | Command::Attach { agent })) => {
+        (
+            Some(host),
+            Some(Command::Send(headless::Send { agent, .. }) | Command::Attach(Target { agent })),
+        ) => {
             *agent = remote::cli::locate(client, &host, agent).await?;
         }
         (Some(_), None | Some(Command::Chat(_))) => {
             anyhow::bail!("this cannot be done with --host: use `ssh -t`")
         }
-        (Some(host), _) => std::process::exit(remote::cli::run_there(client, &host).await?.into()),
+        (Some(host), Some(command)) => {
+            std::process::exit(remote::cli::run_there(client, &host, command.reads_stdin()).await?.into())
+        }
     }
-    let Some(command) = command else { return zellij::launch::run(client, &session, &layout).await };
+    let Some(command) = command else {
+        let (session, layout) =
+            (session.as_deref().unwrap_or("maalem"), layout.as_deref().unwrap_or("default"));
+        return zellij::launch::run(client, session, layout).await;
+    };
     match command {
         Command::Ls => agents::ls(client, out).await,
         Command::Events { agent } => agents::events(client, out, agent).await,
+        Command::Status(options) => options.run(client, out).await,
         Command::Inbox => inbox::list(client, out).await,
         Command::Approve(approve) => approve.run(client, out).await,
         Command::Deny(deny) => deny.run(client, out).await,
@@ -181,12 +249,13 @@ async fn run(arguments: Option<Arguments>) -> anyhow::Result<()> {
         Command::Spawn(start) => start.spawn(client, out).await,
         Command::Send(send) => send.run(client, out).await,
         Command::Wait(wait) => wait.run(client, out).await,
-        Command::Interrupt { agent } => Ok(client.call(&maalem_protocol::Call::Interrupt { agent }).await?),
-        Command::Attach { agent } => attach::run(client, agent).await,
-        Command::Kill { agent } => Ok(client.call(&maalem_protocol::Call::Kill { agent }).await?),
+        Command::Interrupt(Target { agent }) => Ok(client.call(&Call::Interrupt { agent }).await?),
+        Command::Attach(Target { agent }) => attach::run(client, agent).await,
+        Command::Kill(Target { agent }) => Ok(client.call(&Call::Kill { agent }).await?),
         Command::Chat(command) => command.run(client, out).await,
         Command::History(command) => command.run(client, out).await,
         Command::Setup(command) => command.run(client, out).await,
+        Command::Reference(reference) => reference.run(),
         Command::Parse(parse) => parse.run(&client.paths, out),
         Command::Capture(capture) => capture.run(client, out).await,
         Command::Daemon(daemon) => daemon.run(client, out).await,

@@ -35,10 +35,14 @@ fn read(paths: &Paths, text: &str, title: Option<&str>) -> Result<Reading> {
 }
 
 impl Parse {
+    pub fn reads_stdin(&self) -> bool {
+        self.file.as_ref().is_none_or(|file| file.as_os_str() == "-")
+    }
+
     pub fn run(self, paths: &Paths, out: Output) -> Result<()> {
-        let source: Box<dyn Read> = match self.file.filter(|file| file.as_os_str() != "-") {
+        let source: Box<dyn Read> = match self.file.as_ref().filter(|_| !self.reads_stdin()) {
             Some(file) => Box::new(
-                std::fs::File::open(&file).with_context(|| format!("cannot open {}", file.display()))?,
+                std::fs::File::open(file).with_context(|| format!("cannot open {}", file.display()))?,
             ),
             None => Box::new(std::io::stdin()),
         };
@@ -79,6 +83,7 @@ fn describe(reading: &Reading) -> String {
 
 #[derive(clap::Args)]
 pub struct Capture {
+    /// The agent's name or id
     agent: String,
     /// The folder to save into
     #[arg(short, long, default_value = ".")]

@@ -48,7 +48,7 @@ pub async fn locate(client: &Client, host: &str, agent: &str) -> Result<String> 
 }
 
 /// Runs this same command line on `host`, and returns its exit code.
-pub async fn run_there(client: &Client, host: &str) -> Result<u8> {
+pub async fn run_there(client: &Client, host: &str, reads_stdin: bool) -> Result<u8> {
     // An agent could get around every guard by calling its own machine.
     client
         .call::<()>(&Call::MayStart { name: None, mode: None, trust: true })
@@ -62,7 +62,6 @@ pub async fn run_there(client: &Client, host: &str) -> Result<u8> {
     if let Some(at) = words.iter().position(|word| word == "--host" || word.starts_with("--host=")) {
         words.drain(at..at + if words[at] == "--host" { 2 } else { 1 });
     }
-    let reads_stdin = words.iter().any(|word| word == "-" || word == "check");
     let mut command = remote.command(&words);
     command
         .stdin(if reads_stdin { Stdio::inherit() } else { Stdio::null() })

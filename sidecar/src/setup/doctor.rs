@@ -2,8 +2,6 @@
 //!
 //! Only what is broken fails it. What is merely not in use, such as set-up, a session or a desktop, gets a note.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use maalem_protocol::{Agent, Call, Pause, Status};
 use rustix::fs::Access;
@@ -79,7 +77,7 @@ pub async fn run(client: &Client, out: Output) -> Result<()> {
         ("grant", grant(paths)),
         ("sessions", sessions(paths).await),
         ("agents", fleet(&agents)),
-        ("desktop", desktop()),
+        ("desktop", desktop().await),
     ];
     let checks = findings.map(|(name, finding)| Check { name, finding });
     out.print(&checks, |checks| checks.iter().map(Check::lines).collect())?;
@@ -247,15 +245,20 @@ fn fleet(agents: &[Agent]) -> Finding {
     }
 }
 
-fn desktop() -> Finding {
-    let bus =
-        std::env::var_os("XDG_RUNTIME_DIR").is_some_and(|folder| Path::new(&folder).join("bus").exists());
-    if cfg!(target_os = "macos") || bus || std::env::var_os("DBUS_SESSION_BUS_ADDRESS").is_some() {
-        ok("there is one to show notifications")
-    } else {
-        note(
-            "there is none to show notifications",
-            "use the bell or a command, under `[alerts]` in the config",
-        )
+/// A login over ssh often has a session bus with no notification server on it, so the server itself is asked.
+#[cfg(not(target_os = "macos"))]
+async fn desktop() -> Finding {
+    let asking = tokio::task::spawn_blocking(notify_rust::get_server_information);
+    match crate::clock::within(5000, asking).await {
+        Some(Ok(Ok(server))) => ok(format!("{} shows notifications", server.name)),
+        _ => note(
+            "there is none to show notifications, so your terminal is asked to",
+            "if it does not, use the bell or a command, under `[alerts]` in the config",
+        ),
     }
+}
+
+#[cfg(target_os = "macos")]
+async fn desktop() -> Finding {
+    ok("macOS shows notifications")
 }

@@ -8,9 +8,9 @@ use maalem_protocol::{Agent, BADGES, Badge, Board, Call, FailureKind, Pause};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::output::{Output, name_of};
+use super::time;
 use crate::Error;
-use crate::cli::output::{Output, name_of};
-use crate::cli::time;
 use crate::client::Client;
 use crate::clock::{self, Ms};
 use crate::policy::{self, Rulebook};
