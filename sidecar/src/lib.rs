@@ -39,7 +39,8 @@ pub use maalem_transcript::Usage;
 /// The result of anything that talks to an agent.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Compiles the manual's example.
+/// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/headless.md")]
+#[doc = include_str!("../../docs/screen.md")]
 struct Manual;

@@ -191,6 +191,24 @@ fn one_key_visits_those_that_need_the_user_and_can_be_changed() {
 }
 
 #[test]
+fn the_default_keys_take_none_from_claude() {
+    let mut world = world();
+    world.env.insert("EDITOR".into(), "true".into());
+    let claude = world.term(&["claude"]);
+    claude.wait("❯\u{a0}");
+    claude.prompt("/keybindings");
+    let path = world.home.join(".claude/keybindings.json");
+    let bound =
+        until("Claude's bindings", || serde_json::from_slice::<Value>(&std::fs::read(&path).ok()?).ok());
+    let bound = bound.to_string().replace("meta+", "alt+");
+    assert!(bound.contains("\"alt+"), "{bound}");
+    let ours = maalem_protocol::Ui::default().keys;
+    for key in [ours.dashboard, ours.next].map(|key| key.0.to_lowercase().replace(' ', "+")) {
+        assert!(!bound.contains(&format!("\"{key}\"")), "Claude binds {key}");
+    }
+}
+
+#[test]
 fn an_agent_of_another_session_is_listed_and_one_key_away() {
     let world = world();
     let far = cockpit(&world);

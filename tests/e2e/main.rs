@@ -33,6 +33,7 @@ mod headless;
 mod history;
 mod inbox;
 mod launch;
+mod manual;
 mod node;
 mod remote;
 mod rules;
