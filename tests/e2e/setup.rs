@@ -304,14 +304,27 @@ fn the_main_job_runs_from_the_archive_in_an_empty_home() {
     }
     *world.env.get_mut("PATH").unwrap() += &format!(":{}/bin", prefix.display());
 
+    fs::remove_dir_all(world.home.join(".config")).unwrap();
     let prompt = three_calls(&world);
     let session = Session::open(&world);
+    // At its first run Zellij writes its defaults, and floats its release notes.
+    let written = read(&world, ".config/zellij/config.kdl");
+    assert!(
+        !written.lines().any(|line| line.starts_with("session_serialization") || line.starts_with("show_"))
+    );
+    assert_eq!(succeed(&mut world.command(&["zellij", "list-sessions", "--short"])), "test");
+    session.answer("Release Notes", "\x1b");
     session.claude("");
     state(&world, "idle");
     session.prompt(&prompt);
     session.wait_for_bar("the waiting agent", |bar| bar.contains('⚠'));
     assert_each_was_handled_once(&world);
     assert_eq!(prefix.join("share/maalem/maalem").read_link().unwrap(), prefix.join("bin/maalem"));
+    assert_eq!(world.maalem(&["run", "hello"]), "Echo: hello\n");
+
+    let complete = "source ~/.local/share/bash-completion/completions/maalem
+        COMP_WORDS=(maalem rules ba) COMP_CWORD=2; _maalem maalem ba rules; echo $COMPREPLY";
+    assert_eq!(succeed(&mut world.command(&["bash", "-c", complete])), "backtest");
 }
 
 #[test]

@@ -39,6 +39,8 @@ pub async fn run(client: &Client, session: &str, layout: &str) -> Result<()> {
         zellij(paths)
             .args(["--session", &name, "--new-session-with-layout"])
             .arg(paths.layout("grant"))
+            // Not in the layout, whose options Zellij copies into the config that it writes at its first run.
+            .args(["options", "--session-serialization", "false"])
             .status()?;
         ensure!(
             is_granted(paths),
