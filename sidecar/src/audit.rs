@@ -2,6 +2,7 @@
 //! the hook can record a denial while the sidecar is dead or frozen.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -9,6 +10,8 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use maalem_rules::Verdict;
+use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -108,17 +111,26 @@ fn days(paths: &Paths) -> Vec<(Date, PathBuf)> {
 }
 
 /// The rows from `since` on, newest first. A day is read only when the caller gets to it.
-pub fn newest_first(paths: &Paths, since: Option<Timestamp>) -> impl Iterator<Item = Row> {
+pub fn newest_first(paths: &Paths, since: Option<Timestamp>) -> impl Iterator<Item = Row> + use<> {
+    newest_holding(paths, since, "")
+}
+
+/// The same, but it skips most of the rows that have `text` in none of their strings, without parsing them.
+pub fn newest_holding(
+    paths: &Paths,
+    since: Option<Timestamp>,
+    text: &str,
+) -> impl Iterator<Item = Row> + use<> {
+    let written = Value::from(text).to_string();
+    let finder = Finder::new(&written[1..written.len() - 1]).into_owned();
     let days = days(paths)
         .into_iter()
         .rev()
         .take_while(move |(day, _)| since.is_none_or(|since| *day >= day_of(since)));
-    let rows = days.flat_map(|(_, path)| {
+    let rows = days.flat_map(move |(_, path)| {
         let bytes = std::fs::read(path).unwrap_or_default();
-        bytes
-            .rsplit(|byte| *byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Row>(line).ok())
-            .collect::<Vec<_>>()
+        let lines = lines_holding(&bytes, &finder);
+        lines.into_iter().rev().filter_map(move |line| serde_json::from_slice::<Row>(&bytes[line]).ok())
     });
     let mut withdrawn = Vec::new();
     rows.filter(move |row| {
@@ -131,6 +143,17 @@ pub fn newest_first(paths: &Paths, since: Option<Timestamp>) -> impl Iterator<It
         undone.map(|index| withdrawn.swap_remove(index)).is_none()
             && since.is_none_or(|since| row.time >= since)
     })
+}
+
+fn lines_holding(bytes: &[u8], finder: &Finder) -> Vec<Range<usize>> {
+    let (mut lines, mut from) = (Vec::new(), 0);
+    while let Some(found) = bytes.get(from..).and_then(|rest| finder.find(rest)).map(|at| from + at) {
+        let start = memrchr(b'\n', &bytes[..found]).map_or(0, |at| at + 1);
+        let end = memchr(b'\n', &bytes[found..]).map_or(bytes.len(), |at| found + at);
+        lines.push(start..end);
+        from = end + 1;
+    }
+    lines
 }
 
 pub fn expire(paths: &Paths, keep_days: u32) {

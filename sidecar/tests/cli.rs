@@ -98,6 +98,34 @@ fn hooks_return_and_leave_nothing_behind_whatever_the_sidecar_does() {
 }
 
 #[test]
+fn the_hook_takes_up_every_change_to_its_restrictions() {
+    let world = world();
+    let scoped = "[[rule]]\nask = 'Bash(rm *)'\nin = '/elsewhere'\n";
+    let denying = "[[rule]]\ndeny = 'Bash(rm *)'\n";
+    for (config, verdict) in [
+        (&*format!("{denying}{scoped}"), json!("deny")),
+        (scoped, Value::Null),
+        ("", Value::Null),
+        (denying, json!("deny")),
+    ] {
+        world.config(config);
+        (0..2).for_each(|_| {
+            assert_eq!(hook(&world, "PreToolUse", "rm x")["permissionDecision"], verdict, "{config}")
+        });
+    }
+}
+
+#[test]
+fn the_audit_is_searched_for_text_as_it_was_typed() {
+    let world = world();
+    world.config("[[rule]]\ndeny = 'Bash(rm *)'\n");
+    ["rm \"a\\b é\"", "rm plain"].into_iter().for_each(|command| drop(hook(&world, "PreToolUse", command)));
+    for (text, count) in [("\"a\\b é", 1), ("plain", 1), ("rm ", 2), ("", 2), ("pre_tool_use", 0)] {
+        assert_eq!(world.json(&["audit", "--grep", text]).as_array().unwrap().len(), count, "{text}");
+    }
+}
+
+#[test]
 fn a_call_cannot_slip_past_a_deny_rule_by_being_hard_to_read() {
     let world = world();
     world.config("presets = []\r\n[[rule]]\r\nallow = ['Bash(ls)']\r\n[[rule]]\r\ndeny = ['Bash(rm *)']\r\n[[rule]]\r\nallow = ['Bash']");

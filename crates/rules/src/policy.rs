@@ -11,7 +11,7 @@ use crate::glob::{self, Stars};
 use crate::pattern::path::PathPattern;
 use crate::pattern::{self, Pattern};
 use crate::programs::Preset;
-use crate::{Call, ConfigError, Env, RuleSpec, Source, Verdict, judge, parse_call, parse_toml};
+use crate::{Call, ConfigError, Env, Restrictions, RuleSpec, Source, Verdict, judge, parse_call, parse_toml};
 
 /// The project in which examples are judged. It does not exist, so they mean the same on every machine.
 const EXAMPLE_PROJECT: &str = "/project";
@@ -121,30 +121,10 @@ impl Policy {
         })
     }
 
-    /// Only the deny and ask rules of a config file that is known to be good. This is several times quicker than
-    /// [`Policy::compile`], and judging under it never walks a folder or runs git for the sake of a preset.
-    pub fn restrictions_of(source: Source, env: &Env) -> Result<Self, ConfigError> {
-        #[derive(Deserialize)]
-        struct Rules {
-            #[serde(default)]
-            rule: Vec<RuleSpec>,
-        }
-        let text = without_allowing_tables(source.text);
-        let source = Source { text: &text, ..source };
-        let restricting = parse_toml::<Rules>(source)?
-            .rule
-            .into_iter()
-            .filter(|rule| rule.deny.at.or(rule.ask.at).is_some());
-        let rules: Vec<_> = restricting
-            .map(|RuleSpec { deny, ask, within, agent, message, .. }| RuleSpec {
-                deny,
-                ask,
-                within,
-                agent,
-                message,
-                ..RuleSpec::default()
-            })
-            .collect();
+    /// Only the deny and ask rules of a good config file. This is many times quicker than [`Policy::compile`], and
+    /// judging under it never walks a folder or runs git for the sake of a preset.
+    pub fn restricting(source: Source, rules: Restrictions, env: &Env) -> Result<Self, ConfigError> {
+        let rules: Vec<_> = rules.into_specs().collect();
         Compiler { source, line_ends: source.line_ends(), env }.policy(&[], &rules)
     }
 
@@ -190,26 +170,6 @@ impl Policy {
             label,
         });
     }
-}
-
-/// Reading TOML is most of the cost of a long config, so tables that cannot hold a restriction become blank lines.
-fn without_allowing_tables(text: &str) -> String {
-    const HEADER: &str = "\n[[rule]]";
-    // Inside a multi-line string, a line that looks like a header is none.
-    if text.contains("\"\"\"") || text.contains("'''") {
-        return text.into();
-    }
-    let mut tables = text.split(HEADER);
-    let mut kept = String::from(tables.next().unwrap_or_default());
-    for table in tables {
-        // A key can be spelled with escapes.
-        if ["deny", "ask", "\\"].iter().any(|sign| table.contains(sign)) {
-            kept.extend([HEADER, table]);
-        } else {
-            kept.extend(table.matches('\n').chain(["\n"]));
-        }
-    }
-    kept
 }
 
 fn exact_folder(folder: &Path, env: &Env) -> Result<PathPattern, String> {

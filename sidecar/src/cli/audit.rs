@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use maalem_protocol::text::escaped;
 use maalem_rules::Verdict;
+use serde_json::Value;
 
 use super::output::{Output, name_of, named, table};
 use super::time;
@@ -36,6 +37,15 @@ pub struct Filter {
     limit: Option<usize>,
 }
 
+fn holds(input: &Value, text: &str) -> bool {
+    match input {
+        Value::String(string) => string.contains(text),
+        Value::Array(items) => items.iter().any(|item| holds(item, text)),
+        Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+        other => other.to_string().contains(text),
+    }
+}
+
 impl Filter {
     fn passes(&self, row: &Row) -> bool {
         self.agent.as_ref().is_none_or(|agent| *agent == row.agent || Some(agent) == row.agent_name.as_ref())
@@ -45,14 +55,15 @@ impl Filter {
                 .as_ref()
                 .is_none_or(|tool| row.tool.as_ref().is_some_and(|used| used.eq_ignore_ascii_case(tool)))
             && self.by.is_none_or(|by| by == row.by)
-            && self.grep.as_ref().is_none_or(|text| {
-                claude::describe(&row.input).contains(text) || row.input.to_string().contains(text)
-            })
+            && self.grep.as_ref().is_none_or(|text| holds(&row.input, text))
     }
 
     pub fn run(self, paths: &Paths, out: Output) -> Result<()> {
         let limit = self.limit.unwrap_or(if out.json { usize::MAX } else { 50 });
-        let mut found = audit::newest_first(paths, self.since).filter(|row| self.passes(row));
+        let text =
+            self.grep.clone().or(self.agent.clone()).or(self.verdict.map(name_of)).or(self.by.map(name_of));
+        let mut found = audit::newest_holding(paths, self.since, &text.unwrap_or_default())
+            .filter(|row| self.passes(row));
         let mut rows: Vec<_> = found.by_ref().take(limit).collect();
         rows.reverse();
         if self.limit.is_none() && found.next().is_some() {

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use maalem_rules::{ConfigError, Env, Policy, RuleSpec, Source};
+use maalem_rules::{ConfigError, Env, Policy, Restrictions, RuleSpec, Source};
 use maalem_screen::{Parser, UserPattern};
 use serde::Deserialize;
 use toml::Spanned;
@@ -38,6 +38,7 @@ struct File {
 #[derive(Default)]
 pub struct Config {
     pub policy: Policy,
+    pub restrictions: Restrictions,
     pub pattern: Vec<UserPattern>,
     pub audit: Audit,
     /// Whether history keeps the text of transcripts that Claude has deleted.
@@ -75,6 +76,7 @@ impl Config {
         }
         Ok(Self {
             policy: Policy::compile(source, &file.presets, &file.rule, env)?,
+            restrictions: Restrictions::of(file.rule),
             pattern: file.pattern.into_iter().map(Spanned::into_inner).collect(),
             audit: file.audit,
             archive: file.archive,
@@ -98,19 +100,16 @@ pub fn read(path: &Path) -> Result<Option<String>, ConfigError> {
         }
         // A repository can ship a link to a device or a pipe under this name.
         Ok(found) if !found.is_file() => return Err(bad("it is not a plain file".into())),
-        _ => std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text)),
+        found => {
+            text.reserve(found.map_or(0, |found| found.len().min(MAX_BYTES) as usize + 1));
+            std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
+        }
     }
     .map_err(|error| bad(format!("cannot read it: {error}")))?;
     if text.len() as u64 > MAX_BYTES {
         return Err(bad(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
     }
     Ok(Some(text))
-}
-
-/// The file's text, if it is the same that was last found good.
-pub fn known_good(path: &Path, last_good: &Path) -> Option<String> {
-    let text = read(path).ok()??;
-    (std::fs::read_to_string(last_good).ok()?.strip_prefix(COPY_HEADER)? == text).then_some(text)
 }
 
 /// Loads `path`, keeping a copy at `last_good` to fall back on. Returns what is in force, and what is wrong.

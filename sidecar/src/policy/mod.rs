@@ -2,6 +2,7 @@
 //! with or without one.
 
 mod config;
+mod digest;
 pub mod past;
 
 use std::os::unix::ffi::OsStrExt;
@@ -43,30 +44,31 @@ struct Accepted {
 
 impl Rulebook {
     pub fn load(paths: &Paths) -> Self {
-        Self::load_with(paths, |file, last_good, env| {
-            config::load(file, last_good, |source| Config::parse(source, env))
-        })
+        Self::load_with(paths, |_, _| None)
     }
 
     /// Only what can stop a tool call, for the hook that runs before each one.
     pub fn load_restrictions(paths: &Paths) -> Self {
-        Self::load_with(paths, |path, last_good, env| {
-            let policy = config::known_good(path, last_good)
-                .and_then(|text| Policy::restrictions_of(Source { path, text: &text }, env).ok());
-            match policy {
-                Some(policy) => (Config { policy, ..Config::default() }, None),
-                None => config::load(path, last_good, |source| Config::parse(source, env)),
-            }
-        })
+        Self::load_with(paths, |file, env| digest::load(paths, file, env))
     }
 
-    fn load_with(paths: &Paths, load: impl Fn(&Path, &Path, &Env) -> (Config, Option<ConfigError>)) -> Self {
+    fn load_with(paths: &Paths, ready: impl Fn(&Path, &Env) -> Option<Policy>) -> Self {
         let protected = [&paths.config, &paths.data, &paths.state, &paths.runtime, &paths.claude]
             .map(Clone::clone)
             .into();
         let env = Env { home: paths.home.clone(), protected };
-        let stamp = Stamp::of(&paths.config_file());
-        let (config, error) = load(&paths.config_file(), &paths.state.join("last-good/config.toml"), &env);
+        let file = paths.config_file();
+        let stamp = Stamp::of(&file);
+        let (config, error) = match ready(&file, &env) {
+            Some(policy) => (Config { policy, ..Config::default() }, None),
+            None => config::load(&file, &paths.state.join("last-good/config.toml"), |source| {
+                let config = Config::parse(source, &env)?;
+                if stamp.is_some() {
+                    digest::save(paths, source.text, &config.restrictions);
+                }
+                Ok(config)
+            }),
+        };
         Self { config, error: error.map(|error| error.to_string()), env, paths: paths.clone(), stamp }
     }
 
