@@ -19,11 +19,7 @@ pub fn run(world: &World, argv: &[&str]) -> String {
 
 /// Installs it offline into the world's empty project folder.
 pub fn install(world: &World, tarball: &Path) {
-    for name in ["node", "npm"] {
-        let path = std::env::var_os("PATH").unwrap();
-        let found = std::env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file());
-        world.install(name, &found.unwrap_or_else(|| panic!("{name} is not on PATH")));
-    }
+    world.install_node();
     let flags = ["--offline", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix=."];
     run(world, &[&["npm", "install", tarball.to_str().unwrap()], &flags[..]].concat());
 }

@@ -83,6 +83,10 @@ impl World {
         self.root.path()
     }
 
+    pub fn zellij_log(&self) -> PathBuf {
+        self.root().join(format!("tmp/zellij-{}/zellij-log/zellij.log", rustix::process::getuid().as_raw()))
+    }
+
     /// Puts a program on this world's `PATH`.
     pub fn install(&self, name: &str, program: &Path) {
         let link = self.root().join("bin").join(name);
@@ -92,6 +96,15 @@ impl World {
 
     pub fn install_claude(&self, version: &str) {
         self.install("claude", &tool(&["claude", version]));
+    }
+
+    /// Puts this machine's Node.js on the world's `PATH`.
+    pub fn install_node(&self) {
+        let path = std::env::var_os("PATH").unwrap();
+        for name in ["node", "npm"] {
+            let found = std::env::split_paths(&path).map(|dir| dir.join(name)).find(|file| file.is_file());
+            self.install(name, &found.unwrap_or_else(|| panic!("{name} is not on PATH")));
+        }
     }
 
     /// Writes a file; a relative path is taken from the home folder.
@@ -225,8 +238,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let zellij = format!("tmp/zellij-{}/zellij-log/zellij.log", rustix::process::getuid().as_raw());
-            for log in [self.root().join(zellij), self.home.join(".local/state/maalem/sidecar.log")] {
+            for log in [self.zellij_log(), self.home.join(".local/state/maalem/sidecar.log")] {
                 let text = fs::read_to_string(&log).unwrap_or_default();
                 // Zellij logs a harmless error for every piped message, and a source path on every line.
                 let lines: Vec<_> = text.lines().filter(|line| !line.contains("CliPipe")).collect();

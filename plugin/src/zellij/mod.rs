@@ -7,6 +7,7 @@ mod theme;
 mod watcher;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use exports::RawEvent;
@@ -79,6 +80,7 @@ impl Plugin {
     }
 
     fn pipe(&mut self, message: PipeMessage) -> bool {
+        log_growth();
         match self {
             Self::Bar(bar) => return bar.pipe(&message),
             Self::Dashboard(dashboard) => return dashboard.pipe(&message),
@@ -95,6 +97,16 @@ impl Plugin {
             Self::Grant => print!("Zellij will ask whether maalem may watch your panes."),
             Self::Watcher(_) => {}
         }
+    }
+}
+
+/// Zellij stops an instance that needs over 16 MiB, so its log tells how near each has come.
+fn log_growth() {
+    static MOST: AtomicUsize = AtomicUsize::new(0);
+    // A page has 64 KiB, and pages are never given back.
+    let mebibytes = std::arch::wasm32::memory_size(0).div_ceil(16);
+    if MOST.fetch_max(mebibytes, Ordering::Relaxed) < mebibytes {
+        eprintln!("maalem's memory is within {mebibytes} MiB");
     }
 }
 

@@ -17,7 +17,7 @@ pub fn memory_mb(pid: u32, field: &str) -> f64 {
 }
 
 /// The share of a core, in percent, that each group of processes takes.
-fn cpu<const N: usize>(world: &World, groups: [&[&str]; N]) -> [f64; N] {
+pub fn cpu<const N: usize>(world: &World, groups: [&[&str]; N]) -> [f64; N] {
     let pids = groups.map(|names| names.iter().flat_map(|name| world.processes(name)).collect::<Vec<_>>());
     let ticks = |pids: &Vec<u32>| {
         pids.iter()

@@ -6,6 +6,8 @@ mod badges;
 mod chat;
 mod commands;
 mod load;
+mod scale;
+mod tabs;
 mod turns;
 
 use std::path::PathBuf;
@@ -19,14 +21,15 @@ const GROUPS: [(&str, Group); 11] = [
     ("events", badges::everyday),
     ("badge", badges::latency),
     ("hook", commands::hook),
-    ("commands", commands::everyday),
     ("tools", turns::tools),
     ("turns", turns::headless),
     ("idle", load::idle),
     ("busy", load::busy),
-    ("dashboard", commands::dashboard),
-    ("scale", commands::scale),
+    ("scale", scale::agents),
+    ("audit", commands::audit),
     ("chat", chat::long),
+    // Last, since it starts a table of its own.
+    ("commands", tabs::every_command),
 ];
 
 pub struct Bench {

@@ -1,11 +1,14 @@
 //! Whole turns against an instant model.
 
-use std::time::{Duration, Instant};
+use std::io::Write;
+use std::process::Stdio;
+use std::time::{Duration, Instant, SystemTime};
 
 use maalem_e2e::model::{bash, text};
-use maalem_e2e::{Term, World};
-use serde_json::json;
+use maalem_e2e::{Lines, Term, World, tool};
+use serde_json::{Value, json};
 
+use crate::commands::run;
 use crate::load::memory_mb;
 use crate::{Bench, alternate, median, ms, ratio_row, row, time};
 
@@ -76,23 +79,68 @@ fn turns_on_disk(world: &World, session: &str) -> usize {
     transcript.unwrap_or_default().matches("\"turn_duration\"").count()
 }
 
+/// Whether Claude has called itself idle since `start`.
+fn is_idle_since(world: &World, claude: &Term, start: SystemTime) -> bool {
+    let file = std::fs::read(world.home.join(format!(".claude/sessions/{}.json", claude.pid())));
+    let status: Value = serde_json::from_slice(&file.unwrap_or_default()).unwrap_or_default();
+    let since =
+        SystemTime::UNIX_EPOCH + Duration::from_millis(status["statusUpdatedAt"].as_u64().unwrap_or(0));
+    status["status"] == "idle" && since > start
+}
+
+/// A session of the Claude Agent SDK, on the same Claude Code.
+struct Sdk(Lines);
+
+impl Sdk {
+    fn start(world: &World) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../node/benches/sdk.mjs");
+        let mut command = world.command(&["node", script]);
+        command.arg(tool(&["sdk"])).arg(world.root().join("bin/claude"));
+        Self(Lines::spawn(command.stdin(Stdio::piped())))
+    }
+
+    fn turn(&mut self) -> Duration {
+        self.0.child.stdin.as_ref().unwrap().write_all(b"hello\n").unwrap();
+        Duration::from_secs_f64(self.0.wait("the SDK's turn", |_| true).as_f64().unwrap() / 1000.0)
+    }
+}
+
+impl Drop for Sdk {
+    /// Lets its Claude exit before the next figure is taken.
+    fn drop(&mut self) {
+        let _ = self.0.child.wait();
+    }
+}
+
 pub fn headless(bench: &Bench) {
     const SESSION: &str = "00000000-0000-4000-8000-000000000001";
     let world = bench.world();
+    world.install_node();
     world.maalem(&["spawn", "--name", "warm"]);
     let claude = bare(&world, &["--session-id", SESSION]);
-    let mut on_disk = Vec::new();
-    let [ours, floor] = alternate(30, |which| {
+    let mut sdk = Sdk::start(&world);
+    let (mut idle, mut on_disk) = (Vec::new(), Vec::new());
+    let [ours, floor, theirs] = alternate(30, |which| {
         rest();
-        if which == 0 {
-            return time(|| drop(world.maalem(&["send", "warm", "hello"])));
+        match which {
+            0 => run(&world, &["maalem", "send", "warm", "hello"], None),
+            1 => {
+                let start = SystemTime::now();
+                let stop = time(|| until_stop(&world, &claude, "hello"));
+                spin(|| is_idle_since(&world, &claude, start));
+                idle.push(start.elapsed().unwrap());
+                spin(|| turns_on_disk(&world, SESSION) > on_disk.len());
+                on_disk.push(start.elapsed().unwrap());
+                stop
+            }
+            _ => sdk.turn(),
         }
-        let stop = time(|| until_stop(&world, &claude, "hello"));
-        on_disk.push(stop + time(|| spin(|| turns_on_disk(&world, SESSION) > on_disk.len())));
-        stop
     });
+    drop(sdk);
     ratio_row("A warm headless turn", ours, ("Enter to Stop on a bare PTY", floor), Some(1.3));
-    ratio_row("The same", ours, ("until the reply is in the transcript", median(on_disk)), None);
+    ratio_row("The same", ours, ("there, until Claude calls itself idle", median(idle)), None);
+    ratio_row("The same", ours, ("there, until the turn's end is in the transcript", median(on_disk)), None);
+    ratio_row("The same", ours, ("the Agent SDK, which has no terminal", theirs), None);
     let holder = world.processes("maalem hold")[0];
     let (all, own) = (memory_mb(holder, "VmRSS"), memory_mb(holder, "RssAnon"));
     row(
@@ -103,7 +151,7 @@ pub fn headless(bench: &Bench) {
         Some(("10 MB", all < 10.0)),
     );
 
-    let [first, floor, print] = alternate(9, |which| {
+    let [first, floor, print, sdk] = alternate(9, |which| {
         rest();
         let start = Instant::now();
         match which {
@@ -115,10 +163,12 @@ pub fn headless(bench: &Bench) {
                 return taken;
             }
             1 => until_stop(&world, &bare(&world, &[]), "hello"),
+            3 => return Sdk::start(&world).turn(),
             _ => assert!(world.command(&["claude", "-p", "hello"]).output().unwrap().status.success()),
         }
         start.elapsed()
     });
     ratio_row("A first headless turn", first, ("start and a turn on a bare PTY", floor), Some(1.3));
+    ratio_row("The same", first, ("the Agent SDK", sdk), None);
     ratio_row("A warm headless turn", ours, ("`claude -p`", print), None);
 }
