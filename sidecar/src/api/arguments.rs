@@ -4,25 +4,28 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-/// Claude's flags that allow more than its permission mode says.
-const LOOSENING_FLAGS: [&str; 10] = [
-    "--add-dir",
-    "--allow-dangerously-skip-permissions",
-    "--allowed-tools",
-    "--allowedTools",
-    "--bare",
-    "--dangerously-skip-permissions",
-    "--mcp-config",
-    "--plugin-dir",
-    "--setting-sources",
-    "--settings",
-];
+/// Claude's flags that are known to allow no more than its permission mode says: those that take no value, those
+/// that take the next word whatever it is, and those that take it unless it is a flag.
+const SWITCHES: &str =
+    "-c --continue --fork-session --verbose --no-chrome --disable-slash-commands --strict-mcp-config";
+const WITH_VALUE: &str = "--permission-mode --model --fallback-model --effort --autocompact -n --name --session-id \
+    --system-prompt --append-system-prompt --tools --disallowedTools --disallowed-tools";
+const WITH_OPTIONAL_VALUE: &str = "-r --resume -w --worktree";
 
-/// The permission mode that arguments amount to, if they amount to one.
-pub fn mode_of<'a>(arguments: impl Iterator<Item = &'a str>) -> Option<String> {
-    let words: Vec<_> = arguments.flat_map(|word| word.splitn(2, '=')).collect();
-    let mode = words.windows(2).rfind(|pair| pair[0] == "--permission-mode")?[1];
-    (!words.iter().any(|word| LOOSENING_FLAGS.contains(word))).then(|| mode.into())
+/// The permission mode that arguments amount to, if they name one and no other flag could allow more.
+pub fn mode_of<'a>(mut arguments: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut mode = None;
+    while let Some(word) = arguments.next().filter(|word| *word != "--") {
+        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let is_in = |table: &str| table.split(' ').any(|known| known == flag);
+        if is_in(WITH_VALUE) {
+            let value = attached.or_else(|| arguments.next());
+            mode = value.filter(|_| flag == "--permission-mode").or(mode);
+        } else if word.starts_with('-') && !is_in(SWITCHES) && !is_in(WITH_OPTIONAL_VALUE) {
+            return None;
+        }
+    }
+    mode.map(Into::into)
 }
 
 pub fn check_name(name: Option<&str>) -> Result<()> {
@@ -48,4 +51,20 @@ pub fn worktree_flag(cwd: &Path, name: Option<&str>) -> Result<String> {
     let name =
         name.map_or_else(fresh, |name| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"));
     Ok(format!("--worktree={name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mode_counts_only_beside_flags_that_allow_nothing_more() {
+        let mode = |line: &str| super::mode_of(line.split(' '));
+        assert_eq!(mode("-w --permission-mode=plan --model opus -r 3f9a hello").as_deref(), Some("plan"));
+        assert_eq!(mode("--permission-mode plan --permission-mode auto").as_deref(), Some("auto"));
+        assert_eq!(mode("--permission-mode=auto --name=--permission-mode plan").as_deref(), Some("auto"));
+        assert_eq!(mode("--append-system-prompt --permission-mode=plan"), None);
+        assert_eq!(mode("-- --permission-mode=plan"), None);
+        for flag in ["--dangerously-skip-permissions", "--safe-mode", "--plugin-url=x", "--new-in-2028"] {
+            assert_eq!(mode(&format!("--permission-mode=plan {flag}")), None);
+        }
+    }
 }
