@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use maalem_protocol::text::clean;
 use maalem_protocol::{Agent, Answer, Event, Request, Scope, State, TurnEvent};
 use maalem_transcript::Event as Written;
 
@@ -323,9 +324,7 @@ impl App {
             Written::Prompt { text, .. } => Item::Aside { label: "From Claude Code", text },
             Written::Text { text } if !text.trim().is_empty() => Item::Reply(text),
             Written::Thinking { text } if !text.trim().is_empty() => Item::Aside { label: "Thinking", text },
-            Written::CommandOutput { text } if !text.trim().is_empty() => {
-                Item::Notice(without_colours(&text))
-            }
+            Written::CommandOutput { text } if !text.trim().is_empty() => Item::Notice(clean(&text)),
             Written::ApiError { message } => return self.fail(message),
             Written::Interrupted => return self.note_interrupt(),
             Written::ToolUse { id, tool, input } => {
@@ -339,7 +338,7 @@ impl App {
             }
             Written::ToolResult { id, content, is_error, .. } => {
                 let outcome = if is_error { Outcome::Failed } else { Outcome::Done };
-                return self.finish_call(&id, outcome, without_colours(&content));
+                return self.finish_call(&id, outcome, clean(&content));
             }
             _ => return,
         };
@@ -351,17 +350,4 @@ impl App {
             (call.outcome, call.result) = (outcome, result);
         }
     }
-}
-
-/// Programs colour their output, and without its escape the rest of each sequence would show as text.
-fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let first = pieces.next();
-    let rest = pieces.map(|piece| {
-        piece
-            .trim_start_matches(|code: char| code.is_ascii_digit() || code == ';')
-            .strip_prefix('m')
-            .unwrap_or(piece)
-    });
-    first.into_iter().chain(rest).collect()
 }

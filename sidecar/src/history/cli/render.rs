@@ -1,6 +1,6 @@
 //! How `show` lays a session out, as plain text or as Markdown.
 
-use maalem_protocol::text::one_line;
+use maalem_protocol::text::{clean, one_line};
 use maalem_transcript::{Call, Item, Said};
 
 use super::show::{Node, Shown};
@@ -33,23 +33,13 @@ fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
-/// Output without its colour codes, which would leave their digits behind when the escapes are dropped.
-fn uncoloured(text: &str) -> String {
-    let mut parts = text.split("\x1b[");
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |plain, part| {
-        let code_end = part.trim_start_matches(|character| matches!(character, '0'..='9' | ';'));
-        plain + code_end.strip_prefix('m').unwrap_or(part)
-    })
-}
-
 impl Style {
     /// Drops what will not be shown, which is most of a long session.
     pub fn trim(self, mut item: Item) -> Item {
         if let Said::ToolCall(Call { result: Some(text), .. }) | Said::CommandOutput { text } = &mut item.said
             && !self.full
         {
-            let plain = uncoloured(text);
+            let plain = clean(text);
             let mut lines = plain.trim_end().lines();
             let mut kept: Vec<_> =
                 lines.by_ref().take(RESULT_LINES).map(|line| clip(line, RESULT_WIDTH)).collect();
