@@ -102,10 +102,15 @@ impl<'a> Raw<'a> {
     }
 
     fn note(&self) -> Option<Note> {
+        let title = |key, custom| {
+            self.get(key)
+                .filter(|text: &String| !text.trim().is_empty())
+                .map(|text| Note::Title { text, custom })
+        };
         Some(match (self.word("type")?, self.word("subtype")) {
-            ("custom-title", _) => Note::Title { text: self.get("customTitle")?, custom: true },
-            ("ai-title", _) => Note::Title { text: self.get("aiTitle")?, custom: false },
-            ("summary", _) => Note::Title { text: self.get("summary")?, custom: false },
+            ("custom-title", _) => title("customTitle", true)?,
+            ("ai-title", _) => title("aiTitle", false)?,
+            ("summary", _) => title("summary", false)?,
             ("system", Some("compact_boundary")) => {
                 Note::Compacted { tokens: self.inner("compactMetadata").get("postTokens") }
             }

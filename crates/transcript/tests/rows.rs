@@ -38,3 +38,16 @@ fn damage_spares_the_rows_around_it() {
     assert_eq!(events(&format!("\0\0{good}{good}")), [prompt.clone(), prompt]);
     assert_eq!(rows(format!("{good}{{\"type\":").as_bytes()).last(), Some(Err(Damaged)));
 }
+
+#[test]
+fn a_blank_title_is_no_title() {
+    let note = |title: &str| {
+        rows(json!({"type": "custom-title", "customTitle": title}).to_string().as_bytes())
+            .next()
+            .unwrap()
+            .unwrap()
+            .note
+    };
+    assert_eq!(note(" "), None);
+    assert_eq!(note("Login"), Some(maalem_transcript::Note::Title { text: "Login".into(), custom: true }));
+}
