@@ -114,7 +114,7 @@ fn transcripts_of_three_versions_tell_the_same_story() {
 }
 
 #[test]
-fn h1_a_reply_in_several_rows_and_sessions_counts_once() {
+fn a_reply_in_several_rows_and_sessions_counts_once() {
     let world = world();
     let rows = [reply("m", "one", 2), reply("m", "two", 2), reply("m", "three", 300)];
     append(&world, "first", prompt("Go") + &rows[0] + &rows[1]);
@@ -128,7 +128,7 @@ fn h1_a_reply_in_several_rows_and_sessions_counts_once() {
 }
 
 #[test]
-fn h2_each_file_is_under_its_own_parent_and_project() {
+fn each_file_is_under_its_own_parent_and_project() {
     let mut world = world();
     for (session, cwd) in [("s1", "/w/a_b"), ("s2", "/w/a.b"), ("s3", "/w/a/b")] {
         append(&world, session, reply(session, "Hi", 1).replace("/w/a", cwd));
@@ -153,7 +153,7 @@ fn h2_each_file_is_under_its_own_parent_and_project() {
 }
 
 #[test]
-fn h3_damage_is_counted_and_every_row_arrives_once() {
+fn damage_is_counted_and_every_row_arrives_once() {
     let world = world();
     let cut = reply("a", "kiwi 日本", 1);
     let (head, rest) = cut.as_bytes().split_at(cut.find('日').unwrap() + 1);
@@ -175,7 +175,7 @@ fn h3_damage_is_counted_and_every_row_arrives_once() {
 }
 
 #[test]
-fn h4_the_index_follows_a_file_that_is_huge_cut_replaced_or_deleted() {
+fn the_index_follows_a_file_that_is_huge_cut_replaced_or_deleted() {
     let world = world();
     let result =
         |size| row("user", json!({"content": [{"type": "tool_result", "content": "x".repeat(size)}]}));
@@ -236,6 +236,31 @@ fn any_text_is_a_query_and_the_closest_match_is_first() {
     assert_eq!(column(&world.json(&["search", "login", "--kind", "reply"]), "kind"), ["reply"]);
     assert_eq!(world.json(&["search", "login", "--since", "2026-12-05"]), json!([]));
     assert!(!(world.maalem(&["search", "window"]) + &world.maalem(&["show", "s"])).contains('\x1b'));
+}
+
+#[test]
+fn punctuation_is_found_only_where_its_signs_are_adjacent() {
+    let world = world();
+    append(&world, "a", ["a<=>b", "a <= b => c", "costs 5 €", "x ≠→ y 🎉"].map(prompt).concat());
+    assert_eq!(snippets(&world, "<=>"), ["a<=>b"]);
+    assert_eq!(snippets(&world, "=> <=").len(), 2);
+    assert_eq!(snippets(&world, "€"), ["costs 5 €"]);
+    assert_eq!(snippets(&world, "🎉 ≠→"), ["x ≠→ y 🎉"]);
+    assert!(snippets(&world, "→≠").is_empty() && snippets(&world, "€ =").is_empty());
+}
+
+#[test]
+fn a_filter_reaches_matches_behind_thousands_that_it_turns_down() {
+    let world = world();
+    let old = |line: String| line.replace("2026-12-01", "2026-10-01");
+    append(&world, "old", old(prompt("common question")) + &old(reply("m", "common answer", 1)));
+    world.json(&["history"]);
+    append(&world, "new", prompt("common noise").repeat(2500));
+    let found = |filter: &[&str]| column(&world.json(&[&["search", "common"], filter].concat()), "snippet");
+    assert_eq!(found(&["--session", "old"]), ["common question", "common answer"]);
+    assert_eq!(found(&["--until", "2026-11-01"]), ["common question", "common answer"]);
+    assert_eq!(found(&["--kind", "reply"]), ["common answer"]);
+    assert!(found(&["--kind", "title"]).is_empty());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::db::{Db, Schema};
 use crate::ledger::path_at;
 use crate::reader::{Cursor, Reader, rows_in};
-use crate::{Result, search};
+use crate::{Result, tokens};
 
 pub(crate) const SCHEMA: Schema = Schema {
     file: "index.db",
@@ -21,7 +21,7 @@ pub(crate) const SCHEMA: Schema = Schema {
         CREATE TABLE entry (
             id INTEGER PRIMARY KEY AUTOINCREMENT, transcript INTEGER NOT NULL, kind INTEGER NOT NULL, at INTEGER,
             uuid INTEGER, text TEXT NOT NULL);
-        CREATE INDEX entries_of ON entry (transcript);
+        CREATE INDEX entries_of ON entry (transcript, coalesce(at, 0), kind);
         CREATE TABLE edit (
             transcript INTEGER, call TEXT, file TEXT NOT NULL, at INTEGER, done INTEGER NOT NULL,
             PRIMARY KEY (transcript, call)) WITHOUT ROWID;
@@ -45,7 +45,10 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 5] = [Self::Prompt, Self::Reply, Self::Command, Self::File, Self::Title];
+    pub(crate) fn stored_as(number: u8) -> Self {
+        const ALL: [Kind; 5] = [Kind::Prompt, Kind::Reply, Kind::Command, Kind::File, Kind::Title];
+        ALL[usize::from(number) % ALL.len()]
+    }
 }
 
 /// What a transcript comes to. Times are in milliseconds since the epoch.
@@ -252,7 +255,7 @@ impl Index {
             let mut insert = self.0.sql.prepare_cached("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?, ?)")?;
             let id = insert.insert(params![transcript, kind as u8, at, uuid, piece])?;
             let mut insert = self.0.sql.prepare_cached("INSERT INTO word (rowid, text) VALUES (?, ?)")?;
-            insert.execute(params![id, search::spaced(piece)])?;
+            insert.execute(params![id, tokens::indexed(piece)])?;
             rest = after.trim_start();
         }
         Ok(())

@@ -17,6 +17,7 @@ mod price;
 mod reader;
 mod search;
 mod spending;
+mod tokens;
 mod transcript;
 
 pub use index::{Index, Kind, Summary};

@@ -1,6 +1,5 @@
 //! Searching the index. A query has no syntax: an entry matches if it holds every word.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,10 +7,12 @@ use std::path::{Path, PathBuf};
 use rusqlite::params;
 
 use crate::ledger::path_at;
-use crate::{Index, Kind, Result};
+use crate::{Index, Kind, Result, tokens};
 
 /// How many matches are ranked, the most recently indexed first. Only a very common word has more.
 const CANDIDATES: usize = 1000;
+/// Once a query's filters have turned down this many matches, it is quicker to list what they let through.
+const REJECTIONS: usize = 2000;
 /// The bytes of a snippet before its match, and in all.
 const LEAD: usize = 40;
 const SNIPPET: usize = 180;
@@ -25,6 +26,12 @@ pub struct Query<'a> {
     /// For a transcript to look in, its place among them, oldest first.
     pub within: &'a dyn Fn(&Path) -> Option<usize>,
     pub limit: usize,
+}
+
+impl Query<'_> {
+    fn wants(&self, kind: Kind) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&kind)
+    }
 }
 
 pub struct Hit {
@@ -54,28 +61,6 @@ struct Candidate {
     score: f64,
 }
 
-/// Scripts that put no spaces between words, or that glue particles to them.
-fn is_unspaced(character: char) -> bool {
-    matches!(character, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{323af}')
-}
-
-/// Makes each character of those scripts a word, so that any run of them can be found as a phrase.
-pub(crate) fn spaced(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        return text.into();
-    }
-    let mut spaced = String::with_capacity(text.len() * 2);
-    for character in text.chars() {
-        match character {
-            _ if is_unspaced(character) => spaced.extend([' ', character, ' ']),
-            // SQLite takes emoji that are newer than its tables for letters.
-            '\u{1f000}'..='\u{1faff}' => spaced.push(' '),
-            _ => spaced.push(character),
-        }
-    }
-    spaced.into()
-}
-
 /// Lower case with every byte offset kept.
 fn folded(text: &str) -> String {
     if text.is_ascii() {
@@ -88,7 +73,7 @@ fn folded(text: &str) -> String {
 
 struct Terms {
     whole: String,
-    /// Those that the index knows, and those of punctuation alone, which it does not.
+    /// Those with a letter or digit, and those of punctuation alone, which only rank the others' matches.
     words: Vec<String>,
     signs: Vec<String>,
 }
@@ -96,19 +81,17 @@ struct Terms {
 impl Terms {
     fn new(text: &str) -> Self {
         let whole = folded(text.replace('\0', " ").trim());
-        let (words, signs) = whole
-            .split_whitespace()
-            .map(String::from)
-            .partition(|term| term.chars().any(char::is_alphanumeric));
+        let (words, signs) =
+            whole.split_whitespace().map(String::from).partition(|term| !term.chars().all(tokens::is_sign));
         Self { whole, words, signs }
     }
 
     fn expression(&self, prefixes: bool) -> String {
-        let phrase = |word: &String| {
-            let star = if prefixes && word.len() >= 3 { "*" } else { "" };
-            format!("\"{}\"{star}", spaced(word).replace('"', " "))
+        let terms: Vec<_> = match self.words[..] {
+            [] => self.signs.iter().map(|run| tokens::signs(run)).collect(),
+            _ => self.words.iter().map(|word| tokens::word(word, prefixes && word.len() >= 3)).collect(),
         };
-        self.words.iter().map(phrase).collect::<Vec<_>>().join(" ")
+        terms.join(" ")
     }
 
     /// BM25's curve for each term, as it was typed, with a bonus for all of them in order.
@@ -192,33 +175,60 @@ impl Index {
         paths: &HashMap<i64, (usize, PathBuf)>,
         most: usize,
     ) -> Result<Vec<Candidate>> {
-        let (source, pattern) = match (&terms.words[..], terms.signs.first()) {
-            ([], None) => return Ok(Vec::new()),
-            ([], Some(sign)) => ("entry WHERE instr(text, ?) ORDER BY id", sign.clone()),
-            _ => (
-                "word JOIN entry ON id = word.rowid WHERE word MATCH ? ORDER BY word.rowid",
-                terms.expression(prefixes),
-            ),
-        };
-        let mut select = self
-            .0
-            .sql
-            .prepare(&format!("SELECT transcript, kind, at, entry.text, id, uuid FROM {source} DESC"))?;
-        let (mut rows, mut found) = (select.query(params![pattern])?, Vec::new());
-        while let Some(row) = rows.next()?.filter(|_| found.len() < most) {
-            let (transcript, at): (i64, Option<i64>) = (row.get(0)?, row.get(2)?);
-            let kind = Kind::ALL[usize::from(row.get::<_, u8>(1)?) % Kind::ALL.len()];
-            if paths.contains_key(&transcript)
+        if terms.whole.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut matching =
+            self.0.sql.prepare("SELECT rowid FROM word WHERE word MATCH ? ORDER BY rowid DESC")?;
+        let mut select =
+            self.0.sql.prepare("SELECT transcript, kind, at, text, uuid FROM entry WHERE id = ?")?;
+        let (mut found, mut rejected, mut admitted) = (Vec::new(), 0, None::<Vec<i64>>);
+        for id in matching.query_map([terms.expression(prefixes)], |row| row.get(0))? {
+            let id: i64 = id?;
+            match &admitted {
+                _ if found.len() == most => break,
+                Some(ids) if ids.first().is_none_or(|oldest| id < *oldest) => break,
+                Some(ids) if ids.binary_search(&id).is_err() => continue,
+                _ => {}
+            }
+            let mut rows = select.query([id])?;
+            let Some(row) = rows.next()? else { continue };
+            let (transcript, kind, at) =
+                (row.get(0)?, Kind::stored_as(row.get(1)?), row.get::<_, Option<i64>>(2)?);
+            if !(paths.contains_key(&transcript)
                 && query.during.contains(&at.unwrap_or(0))
-                && (query.kinds.is_empty() || query.kinds.contains(&kind))
+                && query.wants(kind))
             {
-                let text: String = row.get(3)?;
-                if !terms.words.is_empty() || terms.signs.iter().all(|sign| text.contains(sign)) {
-                    let (id, uuid, score) = (row.get(4)?, row.get(5)?, terms.score(&text, kind));
-                    found.push(Candidate { id, uuid, transcript, kind, at, text, score });
+                rejected += 1;
+                if rejected == REJECTIONS {
+                    admitted = Some(self.admitted(query, paths.keys().copied())?);
                 }
+                continue;
+            }
+            let text: String = row.get(3)?;
+            if !terms.words.is_empty() || terms.signs.iter().all(|sign| text.contains(sign)) {
+                let (uuid, score) = (row.get(4)?, terms.score(&text, kind));
+                found.push(Candidate { id, uuid, transcript, kind, at, text, score });
             }
         }
         Ok(found)
+    }
+
+    /// The entries of these transcripts that are of the query's time and kinds, in order.
+    fn admitted(&self, query: &Query, transcripts: impl Iterator<Item = i64>) -> Result<Vec<i64>> {
+        let mut select = self.0.sql.prepare(
+            "SELECT id, kind FROM entry WHERE transcript = ? AND coalesce(at, 0) >= ? AND coalesce(at, 0) < ?",
+        )?;
+        let mut ids = Vec::new();
+        for transcript in transcripts {
+            let mut rows = select.query(params![transcript, query.during.start, query.during.end])?;
+            while let Some(row) = rows.next()? {
+                if query.wants(Kind::stored_as(row.get(1)?)) {
+                    ids.push(row.get(0)?);
+                }
+            }
+        }
+        ids.sort_unstable();
+        Ok(ids)
     }
 }
