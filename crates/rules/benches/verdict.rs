@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use maalem_rules::{Call, Env, Policy, Source, judge, parse_call};
 
 const TARGET: Duration = Duration::from_micros(50);
+const FEW_RULES: &str = "[[rule]]\ndeny = ['Bash(git push --force *)', 'Read(.env)']";
+
 const CALLS: &[&str] = &[
     "Bash(ls -la)",
     "Bash(git status --short)",
@@ -35,6 +37,28 @@ fn rule(n: usize) -> String {
     }
 }
 
+/// Commands of about `size` bytes. The source code in them has a new name on every line.
+fn long_commands(size: usize) -> [(&'static str, String); 4] {
+    let lines = |line: fn(usize) -> String| {
+        let mut text = String::new();
+        (0..)
+            .map(line)
+            .take_while(|line| {
+                text += line;
+                text.len() < size
+            })
+            .for_each(drop);
+        text
+    };
+    let code = lines(|n| format!("    value{n} = table.get(\"key{n}\", default) + offset\n"));
+    [
+        ("a heredoc that writes a file", format!("cat > src/table.py <<'EOF'\n{code}EOF")),
+        ("a heredoc that Python runs", format!("python3 - <<'EOF'\n{code}EOF")),
+        ("one `echo`", format!("echo {}", lines(|n| format!("word{n} ")))),
+        ("many short commands", lines(|n| format!("wc -l src/file{n}.rs\n"))),
+    ]
+}
+
 /// The best of many short rounds, since a busy machine only ever adds time.
 fn time(repeats: u32, mut work: impl FnMut()) -> Duration {
     let round = |_| {
@@ -57,27 +81,25 @@ fn main() {
     let (policy, mut slowest) = (compile(), Duration::ZERO);
     for text in CALLS {
         let (tool, input) = parse_call(text).unwrap();
-        let call = Call {
-            tool: &tool,
-            input: &input,
-            project: Some(project),
-            cwd: project,
-            agent: None,
-            unattended: false,
-        };
+        let call = Call::in_project(&tool, &input, project);
         let each = time(20, || _ = black_box(judge(&[&policy], black_box(&call))));
         println!("{each:>9.1?}  {:<5}  {text}", judge(&[&policy], &call).verdict);
         slowest = slowest.max(each);
     }
-    let input = serde_json::json!({ "command": "ls -la; ".repeat(128 * 1024) });
-    let call = Call {
-        tool: "Bash",
-        input: &input,
-        project: Some(project),
-        cwd: project,
-        agent: None,
-        unattended: false,
-    };
-    println!("{:>9.1?}  a command of 1 MiB", time(1, || _ = black_box(judge(&[&policy], &call))));
+    let few = format!("presets = ['read-only', 'edit-project', 'build-test']\n{FEW_RULES}");
+    let few =
+        Policy::from_repo(Source { path: &project.join(".maalem.toml"), text: &few }, &env, true).unwrap();
+    for size in [100_000, 1_000_000] {
+        for (what, command) in long_commands(size) {
+            let input = serde_json::json!({ "command": command });
+            let call = Call::in_project("Bash", &input, project);
+            let [few, many] =
+                [&few, &policy].map(|policy| time(1, || _ = black_box(judge(&[policy], &call))));
+            println!(
+                "{few:>9.1?}  {what}, {} KB, under two deny patterns; {many:.1?} under 1,000 rules",
+                size / 1000
+            );
+        }
+    }
     assert!(cfg!(debug_assertions) || slowest < TARGET, "the slowest verdict took {slowest:?}");
 }

@@ -21,6 +21,13 @@ pub struct Call<'a> {
     pub unattended: bool,
 }
 
+impl<'a> Call<'a> {
+    /// A call by an attended agent without a name, which stands at the root of its project.
+    pub fn in_project(tool: &'a str, input: &'a Value, project: &'a Path) -> Self {
+        Self { tool, input, project: Some(project), cwd: project, agent: None, unattended: false }
+    }
+}
+
 /// What a tool's main input is, which decides how its patterns are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -296,15 +296,7 @@ impl Compiler<'_> {
             for (at, text) in &list.items {
                 let (tool, input) =
                     parse_call(text).map_err(|error| self.source.error(*at, error.to_string()))?;
-                let project = Path::new(EXAMPLE_PROJECT);
-                let call = Call {
-                    tool: &tool,
-                    input: &input,
-                    project: Some(project),
-                    cwd: project,
-                    agent: None,
-                    unattended: false,
-                };
+                let call = Call::in_project(&tool, &input, Path::new(EXAMPLE_PROJECT));
                 let decision = judge(&[&alone], &call);
                 if expected != (decision.verdict == Verdict::Allow || decision.explicit) {
                     let cause =

@@ -25,6 +25,8 @@ const SECRET_EXTENSIONS: &[&str] = &[
     "env", "pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore", "keytab", "kdbx", "gpg", "ovpn", "tfvars",
     "tfstate", "secret", "secrets", "token",
 ];
+/// What a packed copy or a backup adds to a name, outermost first.
+const COPY_ENDINGS: &[&str] = &[".gz", ".bz2", ".xz", ".zst", ".bak", ".backup", ".old", ".orig"];
 /// Endings that mark a blank to be filled in, or the public half of a key.
 const PUBLIC_EXTENSIONS: &[&str] = &["example", "sample", "template", "dist", "pub"];
 #[rustfmt::skip]
@@ -68,8 +70,7 @@ pub(crate) fn is_secret(path: &Path) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let name = name.trim_end_matches(['~', '*']);
-    let name =
-        [".bak", ".backup", ".old", ".orig"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
+    let name = COPY_ENDINGS.iter().fold(name, |name, end| name.strip_suffix(end).unwrap_or(name));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     if path.split('/').any(|part| SECRET_FOLDERS.contains(&part)) || path.ends_with(".docker/config.json") {
         return true;

@@ -22,12 +22,8 @@ static POLICY: LazyLock<Policy> = LazyLock::new(|| {
 });
 
 fn verdict(policy: &Policy, command: &str) -> Verdict {
-    let (input, cwd) = (json!({ "command": command }), Path::new(PROJECT));
-    judge(
-        &[policy],
-        &Call { tool: "Bash", input: &input, project: Some(cwd), cwd, agent: None, unattended: false },
-    )
-    .verdict
+    let input = json!({ "command": command });
+    judge(&[policy], &Call::in_project("Bash", &input, Path::new(PROJECT))).verdict
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

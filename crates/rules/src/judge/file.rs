@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Finding, Hit, Judge, Ruling, clip};
 use crate::call::Kind;
+use crate::pattern::Pattern;
 use crate::pattern::path::Names;
-use crate::pattern::{Fit, Pattern};
 use crate::programs::search::{Ripgrep, Tree};
 use crate::programs::{Access, Preset};
 use crate::sensitive;
@@ -68,20 +68,13 @@ impl<'a> Judge<'a> {
     }
 
     /// A `Read` rule also covers writing, which would be blind otherwise.
-    pub(super) fn path_restriction(&self, touch: Touch, path: &Path, sure: Fit) -> Option<Ruling<'a>> {
+    pub(super) fn path_restriction(&self, touch: Touch, path: &Path) -> Option<Ruling<'a>> {
         let names = Names::of(path);
-        let cwd =
-            self.project().is_none().then(|| Names::of(&self.site.real(self.call.cwd).unwrap_or_default()));
-        let base = self.project().or(cwd.as_ref());
-        let fit = |pattern: &Pattern| match pattern {
-            Pattern::Path { kind, path, .. }
-                if (*kind == Kind::Read || touch == Touch::Write) && path.covers(&names, base) =>
-            {
-                sure
-            }
-            _ => Fit::No,
+        let covers = |pattern: &Pattern| {
+            matches!(pattern, Pattern::Path { kind, path, .. }
+                if (*kind == Kind::Read || touch == Touch::Write) && path.covers(&names, self.anchor()))
         };
-        self.restricted(|patterns| &patterns.paths, fit)
+        self.restricted(|patterns| &patterns.paths, |pattern| covers(pattern).into())
     }
 
     /// The strictest deny or ask rule that covers the file, by either name, or any file touched under it.
@@ -92,8 +85,7 @@ impl<'a> Judge<'a> {
         let touch = file.access.touch;
         let named =
             [file.path.as_ref().filter(|_| file.path != file.real), file.real.as_ref()].into_iter().flatten();
-        let direct =
-            named.map(|path| self.path_restriction(touch, path, Fit::Yes)).fold(None, Ruling::stricter);
+        let direct = named.map(|path| self.path_restriction(touch, path)).fold(None, Ruling::stricter);
         direct.or_else(|| {
             let Ok(below) = self.below(file) else {
                 return Some(Ruling::ask(format!(
@@ -106,7 +98,7 @@ impl<'a> Judge<'a> {
                 let ruling = [Some(path), real.as_ref()]
                     .into_iter()
                     .flatten()
-                    .find_map(|path| self.path_restriction(touch, path, Fit::Yes))?;
+                    .find_map(|path| self.path_restriction(touch, path))?;
                 Some(Ruling {
                     reason: format!("it reaches {}, which is {}", self.shown(path), ruling.reason),
                     ..ruling

@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use super::file::File;
+use super::mention::tokens;
 use super::{Judge, clip};
 use crate::glob::listed;
 use crate::programs::git;
@@ -94,11 +95,6 @@ pub(super) fn named_files(command: &Command) -> Vec<Arg> {
         files.extend((!arg.text.starts_with('-')).then(|| arg.part(arg.text.trim_start_matches('@'))));
     }
     files
-}
-
-/// The stretches of some code that could be names or paths.
-pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !(c.is_alphanumeric() || "._-/~".contains(c))).filter(|token| !token.is_empty())
 }
 
 fn maalem_is_harmless(args: &[Arg]) -> bool {

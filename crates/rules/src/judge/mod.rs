@@ -6,6 +6,7 @@
 mod dialog;
 mod file;
 mod guard;
+mod mention;
 mod shell;
 mod tool;
 
@@ -43,6 +44,7 @@ pub(crate) fn examine(policies: &[&Policy], call: &Call) -> (Decision, Option<St
         call,
         site,
         project: OnceCell::new(),
+        cwd: OnceCell::new(),
         checkout: OnceCell::new(),
         protected: OnceCell::new(),
     };
@@ -66,6 +68,7 @@ struct Judge<'a> {
     call: &'a Call<'a>,
     site: Site<'a>,
     project: OnceCell<Option<Names>>,
+    cwd: OnceCell<Option<Names>>,
     /// The main checkout of a project that is a git worktree.
     checkout: OnceCell<Option<Names>>,
     /// The policies' protected folders, as given and by their real target, in lower case.
@@ -142,6 +145,12 @@ impl<'a> Judge<'a> {
         self.project.get_or_init(|| self.site.project.as_deref().map(Names::of)).as_ref()
     }
 
+    /// Where a relative deny or ask pattern starts. An agent without a project is held to those of its folder.
+    fn anchor(&self) -> Option<&Names> {
+        let cwd = || self.site.real(self.call.cwd).map(|cwd| Names::of(&cwd));
+        self.project().or_else(|| self.cwd.get_or_init(cwd).as_ref())
+    }
+
     fn works_in(&self, folder: &PathPattern) -> bool {
         let checkout =
             || self.site.project.as_deref().and_then(main_checkout).map(|folder| Names::of(&folder));
@@ -157,12 +166,8 @@ impl<'a> Judge<'a> {
     fn hit<T>(&self, policy: &'a Policy, entry: &'a Entry<T>) -> Option<Hit<'a>> {
         let rule = &policy.rules[entry.rule];
         let allows = entry.verdict == Verdict::Allow;
-        // An agent without a project is still held to the restrictions of the folder that it is in.
-        let stands_in = |folder: &PathPattern| {
-            !allows
-                && self.project().is_none()
-                && self.site.real(self.call.cwd).is_some_and(|cwd| folder.covers(&Names::of(&cwd), None))
-        };
+        let stands_in =
+            |folder: &PathPattern| !allows && self.anchor().is_some_and(|place| folder.covers(place, None));
         let applies = (!allows || rule.unattended || !self.call.unattended)
             && (rule.agents.is_empty()
                 || self.call.agent.is_some_and(|name| rule.agents.iter().any(|agent| agent.matches(name))))

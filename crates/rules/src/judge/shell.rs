@@ -1,10 +1,9 @@
 //! A shell command line: every program, redirect and substitution in it gets a verdict of its own.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::file::{File, is_stream};
-use super::guard::{changed_operands, named_files, tokens};
+use super::guard::{changed_operands, named_files};
 use super::{Finding, Hit, Judge, Ruling};
 use crate::Verdict;
 use crate::glob::listed;
@@ -13,15 +12,11 @@ use crate::pattern::{Fit, Pattern};
 use crate::programs::search::Tree;
 use crate::programs::{self, Access, Preset, Usage};
 use crate::shell::{self, Action, Arg, Command, Step, Touch};
-use crate::site::{base_name, tidy};
-
-/// Words of unparsable text that are tried against the path rules.
-const MAX_TOKENS: usize = 2000;
 
 /// Programs that take code of another language, in which a command may be named.
 const INTERPRETERS: &str = "python node nodejs deno bun perl ruby php lua awk gawk mawk sed osascript";
 
-fn command_pattern(pattern: &Pattern) -> Option<&CommandPattern> {
+pub(super) fn command_pattern(pattern: &Pattern) -> Option<&CommandPattern> {
     match pattern {
         Pattern::Command(command) => Some(command),
         _ => None,
@@ -69,38 +64,6 @@ impl<'a> Judge<'a> {
             findings.push(Ruling::ask("it asks to leave the sandbox, so no rule approves it").about(text));
         }
         findings
-    }
-
-    /// A deny or ask rule whose program or file is named anywhere in text that could not be followed.
-    /// With `whole`, every word of a command pattern must be there, and files do not count.
-    fn named_restriction(&self, text: &str, whole: bool) -> Option<Ruling<'a>> {
-        if !self.policies.iter().any(|policy| policy.restricts()) {
-            return None;
-        }
-        let plain = text.replace("\\\n", "").replace(['\'', '"', '\\'], "");
-        let words: BTreeSet<&str> = tokens(&plain).chain(tokens(text)).collect();
-        let programs: BTreeSet<String> =
-            words.iter().map(|word| base_name(word.trim_start_matches('-')).to_ascii_lowercase()).collect();
-        let named = self.restricted(
-            |patterns| {
-                programs
-                    .iter()
-                    .filter_map(|program| patterns.by_program.get(program))
-                    .flatten()
-                    .chain(&patterns.commands)
-            },
-            |pattern| match command_pattern(pattern) {
-                Some(own) if !whole && own.program().is_some() || own.is_named_in(&plain) => Fit::Maybe,
-                _ => Fit::No,
-            },
-        );
-        let paths = words.iter().filter(|_| !whole && self.restricts_paths()).take(MAX_TOKENS).map(|word| {
-            let path = word
-                .strip_prefix("~/")
-                .map_or_else(|| self.call.cwd.join(word), |rest| self.site.home.join(rest));
-            self.path_restriction(Touch::Write, &tidy(&path), Fit::Maybe)
-        });
-        paths.fold(named, Ruling::stricter)
     }
 }
 
@@ -278,8 +241,12 @@ impl<'a> Line<'_, 'a> {
                     }),
                 );
             }
-            for path in usage.and_then(|usage| usage.prints.as_ref()?.files().ok()).into_iter().flatten() {
-                stopped = Ruling::stricter(stopped, judge.path_restriction(Touch::Read, path, Fit::Yes));
+            if let Some(probe) = usage.and_then(|usage| usage.prints.as_ref()) {
+                let restriction = |path: &Path| judge.path_restriction(Touch::Read, path);
+                stopped = match probe.files(|path| restriction(path).is_some()) {
+                    Ok(files) => files.iter().map(|path| restriction(path)).fold(stopped, Ruling::stricter),
+                    Err(why) => stopped.or(Some(Ruling::ask(why))),
+                };
             }
         }
         let forbidden = || {
@@ -313,8 +280,9 @@ impl<'a> Line<'_, 'a> {
                 None,
             )?;
         }
-        for path in usage.prints.as_ref().map(|probe| probe.files()).transpose()?.into_iter().flatten() {
-            judge.printed_allowed(path)?;
+        if let Some(probe) = &usage.prints {
+            let files = probe.files(|path| judge.printed_allowed(path).is_err())?;
+            files.iter().try_for_each(|path| judge.printed_allowed(path))?;
         }
         Ok(Ruling::by(hit))
     }

@@ -80,12 +80,11 @@ pub(crate) fn parse(text: &str, allows: bool, home: &Path) -> Result<Vec<Pattern
     }
     let (tool, argument) = call::split(text)?;
     let main = call::main_input(tool);
-    let names: Vec<&str> = TOOLS.iter().map(|(name, ..)| *name).collect();
-    if let Some(meant) = closest(tool, &names).filter(|meant| {
-        main.is_none()
-            && strsim::osa_distance(&tool.to_lowercase(), &meant.to_lowercase()) < 2
-            && !tool.contains('*')
-    }) {
+    if main.is_none()
+        && !tool.contains('*')
+        && let Some(meant) = closest(tool, &TOOLS.iter().map(|(name, ..)| *name).collect::<Vec<_>>())
+        && strsim::osa_distance(&tool.to_lowercase(), &meant.to_lowercase()) < 2
+    {
         return Err(format!("unknown tool `{tool}`; did you mean `{meant}`?"));
     }
     let argument = match (argument.map(str::trim), main) {

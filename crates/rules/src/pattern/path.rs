@@ -131,6 +131,18 @@ impl PathPattern {
         text.split('/').filter(|part| !matches!(*part, "" | ".")).map(segment).collect()
     }
 
+    /// For a deny or ask pattern: pieces of text, one of which a path that it covers must spell out, unless that
+    /// path takes the name from one of the `given` folders.
+    pub fn clues(&self, given: &[Names]) -> Vec<&str> {
+        let is_given =
+            |segment: &Segment| given.iter().flat_map(|names| &names.folded).any(|name| segment.fits(name));
+        let clues = self.readings.iter().map(|(_, segments)| {
+            let pieces = segments.iter().filter(|segment| !is_given(segment)).flat_map(Segment::literals);
+            pieces.max_by_key(|piece| piece.len()).unwrap_or_default()
+        });
+        clues.collect()
+    }
+
     pub fn covers(&self, path: &Names, project: Option<&Names>) -> bool {
         if self.marks & !path.marks != 0 {
             return false;
@@ -149,6 +161,16 @@ impl PathPattern {
 }
 
 impl Segment {
+    /// Runs of ASCII that every name which fits it holds.
+    fn literals(&self) -> impl Iterator<Item = &str> {
+        let text = match self {
+            Self::Name(own) => own,
+            Self::Glob(own) => own.split('[').next().unwrap_or_default(),
+            Self::Any => "",
+        };
+        text.split(|c: char| !c.is_ascii() || "*?\\".contains(c))
+    }
+
     fn fits(&self, name: &str) -> bool {
         match self {
             Self::Name(own) => own == name,

@@ -35,7 +35,7 @@ const JS_CHECK: &str =
 #[rustfmt::skip]
 const PROGRAMS: &[Program] = &[
     program("cargo/build cargo/b cargo/check cargo/c", None, &[CARGO]),
-    program("cargo/clippy", None, &[CARGO, "--no-deps"]),
+    program("cargo/clippy", None, &[CARGO, "--no-deps --fix --allow-dirty --allow-staged"]),
     program("cargo/test cargo/t cargo/bench", Text, &[CARGO, CARGO_TEST]),
     program("cargo/nextest/run cargo/nextest/list", Text, &[CARGO, CARGO_TEST, "-E= --no-capture --nocapture --retries="]),
     program("cargo/doc", None, &[CARGO, "--no-deps --document-private-items"]),

@@ -3,6 +3,7 @@
 //! A command is either understood completely, as a [`Usage`], or refused with the reason. Whether its files may be
 //! touched is for the judge to say.
 
+mod archive;
 mod awk;
 mod build_test;
 mod builtins;
@@ -242,6 +243,12 @@ pub(crate) fn usage(command: &Command, site: &Site) -> Understood {
         "sed" => sed::usage(command),
         "awk" | "gawk" | "mawk" | "nawk" => awk::usage(args),
         "jq" => text::jq(args),
+        "yq" => text::yq(command),
+        "tar" => archive::tar(args),
+        "unzip" => archive::unzip(command),
+        "zcat" | "bzcat" | "xzcat" | "zstdcat" | "gzip" | "gunzip" | "zgrep" => {
+            archive::unpacked(name, command)
+        }
         "date" => text::date(args),
         "mkdir" | "touch" | "tee" | "cp" | "mv" | "rm" | "rmdir" | "chmod" => edit::usage(name, command),
         _ => match row(read_only::PROGRAMS, name, args) {

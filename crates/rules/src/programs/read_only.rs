@@ -31,6 +31,8 @@ pub(super) const PROGRAMS: &[Program] = &[
     program("od", Read, &["-a -b -c -d -o -v -x -A= -t= -N= -j= -w=?"]),
     program("hexdump", Read, &["-b -c -C -d -v -x -n= -s="]),
     program("xxd", InOut, &["WORDS STOP -b -p -u -l= -s= -c= -g="]),
+    program("iconv", Read, &["-c -f=: -t=:"]),
+    program("bc", None, &["-l -q"]),
     program("strings", Read, &["-a -n="]),
     program("base64", Read, &["-d -w= --decode"]),
     program("md5sum md5 sha1sum sha256sum sha512sum b2sum cksum", Read, &["-b -t -q --tag"]),

@@ -20,6 +20,8 @@ pub(super) const ARG_COST: usize = 32;
 /// Programs that may take only a part of their input and leave the rest, cut anywhere, to the next reader.
 const PARTIAL_READERS: &str =
     "head sed awk gawk mawk nawk grep egrep fgrep rg jq od xxd hexdump cmp comm join diff file read";
+/// Bytes kept of code that cannot be followed, which is more than is ever shown.
+const MAX_HIDDEN: usize = 1024;
 /// Wrappers and `sh -c` inside one another.
 const MAX_WRAPPERS: usize = 8;
 
@@ -90,6 +92,8 @@ impl Walker<'_> {
 
     pub fn hidden(&mut self, text: &str, why: &str) {
         self.spend(text.len());
+        // Only a guess is searched by its own text; any other is merely shown.
+        let text = if self.guess { text } else { &text[..text.floor_char_boundary(MAX_HIDDEN)] };
         self.push(Action::Hidden { text: text.to_owned(), why: why.to_owned() });
     }
 

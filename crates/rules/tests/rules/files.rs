@@ -153,6 +153,84 @@ fn git_asks_only_if_it_would_print_a_secret() {
 }
 
 #[test]
+fn a_denied_file_is_found_in_every_form_of_gits_index() {
+    for setup in [
+        "update-index --index-version 2",
+        "update-index --skip-worktree Makefile",
+        "update-index --index-version 4",
+        "update-index --split-index",
+        "init -q --object-format=sha256",
+    ] {
+        let world = World::new();
+        if setup.starts_with("init") {
+            std::fs::remove_dir_all(world.project.join(".git")).unwrap();
+        }
+        world.git(setup);
+        world.git("add src docs");
+        let rules = world.rules(&format!("{READ_ONLY}\nrule = [{{ deny = 'Read(src/util)' }}]"));
+        world.write("docs/guide.md", "changed\n");
+        rules.allow(&["git diff", "git diff src"]);
+        world.write("src/util/mod.rs", "changed\n");
+        rules.deny(&["git diff", "git diff src", "cd docs && git diff", "git diff -- src"]);
+    }
+}
+
+#[test]
+fn a_file_that_has_left_gits_index_is_still_seen() {
+    let world = World::new();
+    world.git("rm -q data.csv");
+    world.rules(&format!("{READ_ONLY}\nrule = [{{ deny = 'Read(*.csv)' }}]")).allow(&["git diff"]).deny(&[
+        "git diff --cached",
+        "git diff HEAD",
+        "git diff main",
+        "git diff main --",
+    ]);
+}
+
+#[test]
+fn no_rule_approves_git_while_a_denied_file_could_be_among_what_it_prints() {
+    let world = World::new();
+    let blob = format!("git show {}", world.git("rev-parse HEAD:data.csv"));
+    world.rules("rule = [{ allow = 'Bash(git *)' }]").allow(&[&blob]);
+    world.rules("rule = [{ allow = 'Bash(git *)', deny = 'Read(*.csv)' }]").ask(&[&blob]);
+}
+
+#[test]
+fn packed_files_are_read_only_by_their_full_and_harmless_names() {
+    let world = World::new();
+    ["app.log.gz", "pack.tar.gz", "pack.zip", "prod.env.gz"].iter().for_each(|name| world.write(name, ""));
+    world
+        .rules(READ_ONLY)
+        .allow(&[
+            "zcat app.log.gz | tail",
+            "gzip -dc app.log.gz",
+            "zgrep -ci error app.log.gz",
+            "unzip -l pack.zip",
+        ])
+        .allow(&["tar -tzf pack.tar.gz", "tar tvf pack.tar.gz", "tar --list --file=pack.tar.gz"])
+        .ask(&[
+            "zcat prod.env.gz",
+            "zcat prod.env",
+            "zcat app.log",
+            "gzip -d app.log.gz",
+            "gzip app.log.gz -c",
+        ])
+        .ask(&[
+            "zgrep -f .env app.log.gz",
+            "zgrep x .env",
+            "unzip pack.zip",
+            "unzip -l pack.zip -d x",
+            "unzip -l '*.zip'",
+        ])
+        .ask(&[
+            "tar xf pack.tar.gz",
+            "tar -tf ../other/notes.txt",
+            "tar tfI pack.tar.gz ./x",
+            "tar -tf host:pack.tar",
+        ]);
+}
+
+#[test]
 fn gits_settings_are_not_listed_if_they_hold_a_credential() {
     let world = World::new();
     world.git("config url.https://me:abc@example.com/.insteadOf https://example.com/");

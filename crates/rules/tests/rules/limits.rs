@@ -48,6 +48,20 @@ fn oversized_and_explosive_commands_are_asked_about() {
 }
 
 #[test]
+fn a_denied_name_is_found_anywhere_in_a_command_too_long_to_follow() {
+    let world = World::new();
+    let words: String = (0..30_000).map(|n| format!("a{n} ")).collect();
+    let rules = world
+        .rules("rule = [{ deny = ['Bash(curl *)', 'Read(vault/**)', 'Read(*.p[e]m)', 'Read(~/notes)'] }]");
+    for end in
+        ["/bin/CURL x", "c'u'r\\\nl x", "x\"curl\"", "src/../vault/a", "z.pem", "~/notes/a", "../../notes"]
+    {
+        rules.force_ask(&[&format!("echo {words}; {end}")]);
+    }
+    rules.ask(&[&format!("echo {words}; curly libcurl curl/x vaults/a z.png notes")]);
+}
+
+#[test]
 fn a_long_heredoc_is_still_understood() {
     World::new()
         .rules(ALL_PRESETS)

@@ -78,7 +78,7 @@ impl World {
     }
 
     pub fn call<'a>(&'a self, tool: &'a str, input: &'a Value) -> Call<'a> {
-        Call { tool, input, project: Some(&self.project), cwd: &self.project, agent: None, unattended: false }
+        Call::in_project(tool, input, &self.project)
     }
 
     pub fn rules(&self, config: &str) -> Rules<'_> {

@@ -39,7 +39,7 @@ pub fn hook(bench: &Bench) {
             Some(3.0),
         ),
         (
-            "`git diff` under a file deny rule, which asks git for the files",
+            "`git diff` under a file deny rule",
             usual,
             tool_event(&world, "PreToolUse", "git diff", ""),
             Some(3.0),

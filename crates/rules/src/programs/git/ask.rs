@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::table::{CREDENTIAL_SIGNS, DISPLAY, Form, GREP_DISPLAY};
-use super::{Reading, read};
+use super::{Reading, index, read};
 use crate::shell::{Arg, Command, GAP, Known};
 use crate::site::Site;
 
@@ -66,6 +66,8 @@ pub(crate) struct Probe {
     args: Vec<String>,
     /// Operands that may be the hash or tag of a file's content, which has no name.
     objects: Vec<String>,
+    /// It compares the work tree with the index, so it can print no file that the index lacks.
+    within_index: bool,
     files: OnceCell<Result<Vec<PathBuf>, String>>,
 }
 
@@ -120,11 +122,25 @@ impl Probe {
         };
         let objects =
             revisions.iter().map(|operand| operand.text.as_str()).filter(object).map(str::to_owned).collect();
-        Self { folder: folder.clone(), args, objects, files: OnceCell::new() }
+        // With a second path, git may compare the two and leave the index out.
+        let only_paths = match parsed.operands.as_slice() {
+            [] => true,
+            [one] => {
+                revisions.is_empty()
+                    || parsed.dashes.is_none() && one.exact().is_some_and(|path| folder.join(path).exists())
+            }
+            _ => false,
+        };
+        let within_index = *name == "diff" && only_paths && !parsed.has("--cached --staged --merge-base");
+        Self { folder: folder.clone(), args, objects, within_index, files: OnceCell::new() }
     }
 
-    /// The files whose lines may be printed.
-    pub fn files(&self) -> Result<&[PathBuf], String> {
+    /// The files whose lines may be printed, or none where it is plain without git that none of them `matters`.
+    pub fn files(&self, matters: impl Fn(&Path) -> bool) -> Result<&[PathBuf], String> {
+        let root = root(&self.folder).filter(|_| self.within_index && !self.args.is_empty());
+        if root.is_some_and(|root| index::tracks(root, matters) == Some(false)) {
+            return Ok(&[]);
+        }
         self.files.get_or_init(|| self.ask()).as_deref().map_err(String::clone)
     }
 

@@ -1,6 +1,7 @@
 //! `git`: which uses only read, and which files they would print.
 
 mod ask;
+mod index;
 mod table;
 
 use std::path::{Path, PathBuf};
