@@ -230,6 +230,10 @@ impl<'a> Search<'_, 'a> {
         if last.is_flush() && !last.is_line() || foot.has(Cue::InterruptHint) {
             return None;
         }
+        // Wording alone is never enough, and most other programs' screens are spared the search for it.
+        if !is_hint(foot) && top_edge(rows, rows.len(), 1).is_none() {
+            return None;
+        }
         let mut found = self.found(None, rows.len(), foot);
         found.dialog.clipped |= found.dialog.heading.is_none() && found.top == 0;
         (found.signs > 0 && (is_hint(foot) || found.signs > 1)).then_some(found)
