@@ -57,9 +57,9 @@ fn only_selects(filter: &str) -> bool {
     let pieces: Vec<&str> = filter.split('"').collect();
     let is_code = |code: &str| {
         let word = |word: &str| {
-            let name = word.split('.').next().unwrap_or_default();
-            !word.contains("..")
-                && (name.bytes().all(|byte| byte.is_ascii_digit()) || listed(YQ_FUNCTIONS, name))
+            word.starts_with('.') && !word.contains("..")
+                || word.bytes().all(|byte| byte.is_ascii_digit())
+                || listed(YQ_FUNCTIONS, word)
         };
         code.split(|c| " |,()[]=!<>".contains(c))
             .all(|own| word(own) && own.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c)))
