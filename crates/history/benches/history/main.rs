@@ -146,6 +146,10 @@ fn main() {
     for (what, query) in queries {
         println!("| `search` for {what} | {:.0} ms | | |", repeat(&["search", &query]));
     }
+    let narrow = repeat(&["search", &tree::word(0), "--since", "1h"]);
+    println!(
+        "| `search` for the commonest word, with a filter that leaves out nearly all | {narrow:.0} ms | | |"
+    );
     let (median, slow) = (percentile(busy_rows.clone(), 50), percentile(busy_rows, 95));
     println!(
         "| A row to `events` while indexing: median, 95th percentile | {median:.1} ms, {slow:.1} ms | | |"
