@@ -238,6 +238,19 @@ fn sends_to_a_busy_agent_queue_in_order_and_interrupt_frees_it() {
 }
 
 #[test]
+fn interrupts_in_quick_succession_do_not_end_the_agent() {
+    let world = world();
+    let agent = spawn(&world, "a");
+    for _ in 0..4 {
+        let mut send = world.lines(&["send", &agent, &world.play([vec![Gate::default().wait()]])]);
+        state(&world, "thinking");
+        world.maalem(&["interrupt", &agent]);
+        assert_eq!(send.wait("the response", |_| true)["interrupted"], true);
+    }
+    assert_eq!(world.maalem(&["send", &agent, "still there"]), "Echo: still there\n");
+}
+
+#[test]
 fn a_failed_turn_fails_its_send() {
     let world = world();
     assert!(

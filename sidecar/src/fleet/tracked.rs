@@ -1,5 +1,6 @@
 //! One agent: who it is, where its terminal is, and the files that tell of it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -78,8 +79,9 @@ pub struct Tracked {
     pub inquiring: bool,
     /// Prompts wait here for their turn.
     pub queue: Rc<Mutex<()>>,
-    /// Has a clone while an interrupt is being tidied up after, which prompts wait for.
-    pub interrupts: Rc<()>,
+    /// Has a clone while an interrupt is being tidied up after, which prompts wait for. It holds when a draft was
+    /// last cleared.
+    pub interrupts: Rc<Cell<Ms>>,
     /// Has a receiver for each task that waits on this agent.
     pub changed: watch::Sender<()>,
     /// Has a clone for each client that follows a turn.

@@ -12,9 +12,13 @@ use maalem_protocol::text::clean;
 use maalem_protocol::{Guard, Order, Request, State};
 pub use prompt::prompt;
 
+use crate::clock::Ms;
 use crate::daemon::Shared;
 use crate::fleet::Tracked;
 use crate::{Error, Result, clock, os};
+
+/// Ctrl-C clears a draft, but Claude exits on a second one within 800 ms, even if a turn came between.
+const DOUBLE_PRESS: Ms = 1200;
 
 /// Whether an agent is between turns.
 fn is_at_rest(agent: &Tracked) -> bool {
@@ -69,7 +73,7 @@ pub async fn interrupt(shared: &Shared, id: &str) -> Result<()> {
     if clock::within(0, at_rest()).await.is_some() {
         return Ok(());
     }
-    let _under_way = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.interrupts.clone()))?;
+    let cleared_at = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.interrupts.clone()))?;
     let draft_before = draft_of(shared.read(id).await?);
     // In vim's insert mode the first Esc only changes the mode. Two in quick succession would open a menu.
     for _ in 0..4 {
@@ -77,8 +81,11 @@ pub async fn interrupt(shared: &Shared, id: &str) -> Result<()> {
         if clock::within(1200, at_rest()).await.is_some() {
             // Before any output, Esc puts the prompt back as a draft, which would block the next one.
             if let Some(draft) = draft_of(shared.read(id).await?).filter(|_| draft_before.is_none()) {
+                clock::sleep(cleared_at.get() + DOUBLE_PRESS - clock::now()).await;
+                cleared_at.set(clock::now());
                 shared.type_keys(id, Guard::Prompt { draft: Some(draft) }, "\x03").await?;
                 shared.read_until(id, 1000, |screen| draft_of(screen.clone()).is_none()).await?;
+                cleared_at.set(clock::now());
             }
             return Ok(());
         }
