@@ -179,6 +179,18 @@ fn a_frozen_remote_shows_as_unknown_and_holds_up_nothing_local() {
 }
 
 #[test]
+fn a_host_that_is_set_up_for_logins_and_shared_connections_works() {
+    let pair = Pair::new();
+    let usual = std::fs::read_to_string(pair.near.home.join("ssh_config")).unwrap();
+    let socket = pair.near.root().join("run/shared");
+    let more = "RequestTTY force\nRemoteCommand tmux attach\nControlMaster auto\nControlPersist 1";
+    pair.near.write("ssh_config", &format!("{usual}{more}\nControlPath {}\n", socket.display()));
+    pair.spawn("builder");
+    assert_eq!(pair.near.maalem(&["send", "builder", "hello"]), "Echo: hello\n");
+    assert!(socket.exists());
+}
+
+#[test]
 fn a_missing_or_mismatched_binary_is_named() {
     let pair = Pair::new();
     let trouble = |command: &str, expected: &str| {

@@ -14,6 +14,9 @@ use crate::{Error, Result};
 
 /// Long enough for a key on a hardware token, or a slow jump host.
 const CONNECT: Ms = 20_000;
+/// These go before the user's ssh config. With a `RemoteCommand` there, ssh would refuse to run ours.
+const SSH_OPTIONS: [&str; 4] =
+    ["ClearAllForwardings=yes", "BatchMode=yes", "ServerAliveInterval=10", "RemoteCommand=none"];
 
 /// A `[[remote]]` table of the config.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -52,19 +55,8 @@ impl Remote {
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Command {
         let quoted = arguments.into_iter().map(|word| format!(" '{}'", word.as_ref().replace('\'', r"'\''")));
         let mut command = Command::new("ssh");
-        command.args([
-            "-T",
-            "-a",
-            "-x",
-            "-o",
-            "ClearAllForwardings=yes",
-            "-o",
-            "BatchMode=yes",
-            "-o",
-            "ServerAliveInterval=10",
-            "--",
-            &self.host,
-        ]);
+        command.args(["-T", "-a", "-x"]).args(SSH_OPTIONS.map(|option| format!("-o{option}")));
+        command.args(["--", &self.host]);
         command.arg(self.command.clone() + &quoted.collect::<String>()).kill_on_drop(true);
         command
     }
