@@ -6,11 +6,13 @@ export CLAUDE_VERSION
 # Each end-to-end test runs several real programs, so more at once than there are cores only slows them all.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
+RELEASE := $(abspath $(or $(CARGO_TARGET_DIR),target))/release
+
 .PHONY: run build demo dist install test lint unit e2e bench soak wasm
 
 # The build goes on PATH, so that `maalem` is a command in every pane.
 run: build
-	path=$$(scripts/tools path) && PATH="$(abspath $(or $(CARGO_TARGET_DIR),target))/release:$$path" && maalem $(ARGS)
+	path=$$(scripts/tools path) && PATH="$(RELEASE):$$path" && maalem $(ARGS)
 
 build: wasm
 	cargo build --locked --release --package maalem
@@ -18,11 +20,11 @@ build: wasm
 demo:
 	scripts/demo
 
-dist: wasm
+dist:
 	scripts/dist
-	scripts/dist-node
+	scripts/dist-node --binary "$(RELEASE)/maalem"
 
-install: wasm
+install:
 	PREFIX="$(PREFIX)" scripts/install
 
 test: lint unit e2e
