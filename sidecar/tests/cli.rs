@@ -181,6 +181,14 @@ fn a_repository_can_only_tighten_until_that_content_is_trusted() {
 }
 
 #[test]
+fn a_misplaced_or_misspelt_option_is_refused_and_a_list_is_a_prompt() {
+    let world = world();
+    assert!(world.fails(2, &["--session", "work", "new"]).contains("no command can follow"));
+    assert!(world.fails(2, &["send", "nobody", "--strem"]).contains("no such option"));
+    assert!(world.fails(1, &["send", "nobody", "- one\n- two", "--stream"]).contains("no agent is called"));
+}
+
+#[test]
 fn rules_check_gives_one_verdict_for_each_line() {
     let world = world();
     world.config("\u{feff}[[rule]]\r\nallow = ['Bash(touch allowed)']\r\n");

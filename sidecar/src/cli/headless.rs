@@ -45,6 +45,7 @@ pub struct Start {
 #[derive(clap::Args)]
 struct Prompt {
     /// The prompt, or - to read it from stdin
+    #[arg(allow_hyphen_values = true, value_parser = not_an_option)]
     text: String,
     /// Print the turn's events as they happen
     #[arg(long)]
@@ -55,6 +56,14 @@ struct Prompt {
     /// Give up after this long, with exit code 4
     #[arg(long, value_name = "TIME", value_parser = time::duration)]
     timeout: Option<Duration>,
+}
+
+/// A prompt may start with a dash, as a list does, but a misspelt option must not become one.
+fn not_an_option(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('-') && text != "-" && !text.contains(char::is_whitespace) {
+        return Err("there is no such option; to send this as the prompt, give - and put it on stdin");
+    }
+    Ok(text.into())
 }
 
 #[derive(clap::Args)]
