@@ -312,7 +312,10 @@ fn the_main_job_runs_from_the_archive_in_an_empty_home() {
     assert!(
         !written.lines().any(|line| line.starts_with("session_serialization") || line.starts_with("show_"))
     );
-    assert_eq!(succeed(&mut world.command(&["zellij", "list-sessions", "--short"])), "test");
+    until("the session that asked to leave no trace", || {
+        let listed = world.command(&["zellij", "list-sessions", "--short"]).output().unwrap();
+        (listed.stdout == b"test\n").then_some(())
+    });
     session.answer("Release Notes", "\x1b");
     session.claude("");
     state(&world, "idle");

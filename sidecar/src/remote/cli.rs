@@ -8,7 +8,7 @@ use maalem_protocol::text::clean;
 use maalem_protocol::{Agent, Call, Status};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::Remote;
+use super::{LINKING, Remote};
 use crate::client::Client;
 use crate::clock;
 use crate::policy::Rulebook;
@@ -38,7 +38,7 @@ pub async fn locate(client: &Client, host: &str, agent: &str) -> Result<String> 
         };
         match (client.call::<Agent>(&Call::Agent { agent: name.clone() }).await, remote.error) {
             (Ok(agent), _) => return Ok(agent.id),
-            (_, Some(error)) if !error.ends_with("not linked yet") || clock::now() > deadline => bail!(error),
+            (_, Some(error)) if !error.ends_with(LINKING) || clock::now() > deadline => bail!(error),
             // One that has just been started there may be a moment behind.
             (Err(error), None) if misses > 20 => return Err(error.into()),
             (_, error) => misses += usize::from(error.is_none()),

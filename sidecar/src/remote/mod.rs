@@ -20,6 +20,8 @@ use crate::{Error, Result};
 
 /// The `host` of this machine's agents.
 pub const LOCAL: &str = "local";
+/// The trouble of a mirror until its first attempt has ended.
+const LINKING: &str = "is not linked yet";
 /// How often a feed shows that it is alive.
 pub const BEAT: Ms = 1500;
 const SILENCE: Ms = 3 * BEAT;
@@ -71,7 +73,7 @@ impl Sidecar {
             self.remotes.entry(remote.host.clone()).or_insert_with(|| Mirror {
                 agents: BTreeMap::new(),
                 requests: BTreeMap::new(),
-                trouble: watch::Sender::new(Some(format!("{} is not linked yet", remote.host))),
+                trouble: watch::Sender::new(Some(format!("{} {LINKING}", remote.host))),
                 task: tokio::task::spawn_local(keep_linked(shared, remote.clone())),
                 remote,
             });
