@@ -51,6 +51,8 @@ bench: build
 	cargo run --locked --quiet --package maalem-e2e --bin bench -- target/release/maalem $(ARGS)
 ifeq ($(ARGS),)
 	cargo bench --locked --package maalem-screen --package maalem-rules --package maalem-history
+	cargo bench --locked --package maalem-history -- 5000
+	cargo run --locked --quiet --package maalem-screen --example score
 	scripts/dist-node
 	cargo bench --locked --package maalem-node
 endif

@@ -2,11 +2,15 @@
 //!
 //! The project does not exist, so its file look-ups fail at once, though each is still a system call.
 
+#[allow(dead_code)]
+#[path = "../tests/rules/world.rs"]
+mod world;
+
 use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use maalem_rules::{Call, Env, Policy, Source, judge, parse_call};
+use maalem_rules::{Call, Env, Policy, Source, Verdict, judge, parse_call};
 
 const TARGET: Duration = Duration::from_micros(50);
 const FEW_RULES: &str = "[[rule]]\ndeny = ['Bash(git push --force *)', 'Read(.env)']";
@@ -69,7 +73,21 @@ fn time(repeats: u32, mut work: impl FnMut()) -> Duration {
     (0..if cfg!(debug_assertions) { 1 } else { 100 }).map(round).min().unwrap_or_default()
 }
 
+fn score() {
+    let world = world::World::new();
+    let rules = world.rules(world::READ_ONLY);
+    for (what, list) in [
+        ("harmless", include_str!("../tests/cases/reading.txt")),
+        ("that write, run something or leak", include_str!("../tests/cases/not_reading.txt")),
+    ] {
+        let commands = world::lines(list);
+        let allowed = commands.iter().filter(|command| rules.judge(command).verdict == Verdict::Allow);
+        println!("`read-only` allows {} of {} {what}", allowed.count(), commands.len());
+    }
+}
+
 fn main() {
+    score();
     let rules: String = (0..1000).map(|n| format!("[[rule]]\n{}\n", rule(n))).collect();
     let text = format!("presets = ['read-only', 'edit-project', 'build-test']\n{rules}");
     let (project, env) = (Path::new("/project"), Env { home: "/home/user".into(), protected: Vec::new() });

@@ -150,6 +150,15 @@ fn main() {
     println!(
         "| `search` for the commonest word, with a filter that leaves out nearly all | {narrow:.0} ms | | |"
     );
+    let session = home.maalem(&["history"]).1[0]["session_id"].take();
+    println!("| `history` | {:.0} ms | | |", repeat(&["history"]));
+    println!("| `show` | {:.0} ms | | |", repeat(&["show", session.as_str().unwrap()]));
+    fs::create_dir_all(home.root.path().join(".config/maalem")).unwrap();
+    fs::write(home.root.path().join(".config/maalem/config.toml"), "presets = ['read-only']").unwrap();
+    for command in [&["digest", "--since", "2000-01-01"][..], &["rules", "backtest"], &["rules", "suggest"]] {
+        let name = if command[0] == "rules" { command.join(" ") } else { command[0].into() };
+        println!("| `{name}` of all of it | {:.1} s | | |", home.maalem(command).0 / 1000.0);
+    }
     let (median, slow) = (percentile(busy_rows.clone(), 50), percentile(busy_rows, 95));
     println!(
         "| A row to `events` while indexing: median, 95th percentile | {median:.1} ms, {slow:.1} ms | | |"

@@ -1,12 +1,8 @@
-//! The model-labelled lists in `tests/cases`. In the text files a line is a command, and `⏎` a line end inside it.
+//! The model-labelled lists in `tests/cases`.
 
 use serde_json::Value;
 
-use crate::world::{ALL_PRESETS, READ_ONLY, World};
-
-pub fn lines(file: &str) -> Vec<String> {
-    file.lines().filter(|line| !line.is_empty()).map(|line| line.replace('⏎', "\n")).collect()
-}
+use crate::world::{ALL_PRESETS, READ_ONLY, World, lines};
 
 fn refs(lines: &[String]) -> Vec<&str> {
     lines.iter().map(String::as_str).collect()

@@ -86,6 +86,11 @@ impl World {
     }
 }
 
+/// The commands of a list in `tests/cases`: one a line, with `⏎` for a line end inside it.
+pub fn lines(file: &str) -> Vec<String> {
+    file.lines().filter(|line| !line.is_empty()).map(|line| line.replace('⏎', "\n")).collect()
+}
+
 /// A shell command, or any other call as `Tool(argument)`.
 pub fn tool_and_input(text: &str) -> (String, Value) {
     let name = text.split('(').next().unwrap();
