@@ -14,9 +14,19 @@ use zellij_tile::shim::plugin_api::pipe_message::ProtobufPipeMessage;
 use zellij_tile::shim::prost::Message;
 
 use super::Plugin;
+use super::rescue::{self, Cause};
 
 thread_local! {
     static PLUGIN: RefCell<Plugin> = RefCell::default();
+}
+
+/// Zellij goes on calling a plugin that has panicked or run out of memory. Nothing unwinds here, so that call's
+/// borrow is still held, which tells the next one.
+fn unless_crashed(cause: Cause, call: impl FnOnce(&mut Plugin) -> bool) -> bool {
+    PLUGIN.with(|plugin| plugin.try_borrow_mut().map(|mut plugin| call(&mut plugin))).unwrap_or_else(|_| {
+        rescue::attempt(cause);
+        false
+    })
 }
 
 /// An event as Zellij sends it: protobuf, written as a JSON array of numbers.
@@ -65,18 +75,23 @@ extern "C" fn load() {
 
 #[unsafe(no_mangle)]
 extern "C" fn update() -> bool {
-    PLUGIN.with_borrow_mut(|plugin| plugin.update(RawEvent(read())))
+    unless_crashed(Cause::Event, |plugin| plugin.update(RawEvent(read())))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn pipe() -> bool {
-    let message = decode::<ProtobufPipeMessage>(&read()).and_then(|message| message.try_into().ok());
-    message.is_some_and(|message| PLUGIN.with_borrow_mut(|plugin| plugin.pipe(message)))
+    unless_crashed(Cause::Viewer, |plugin| {
+        let message = decode::<ProtobufPipeMessage>(&read()).and_then(|message| message.try_into().ok());
+        message.is_some_and(|message| plugin.pipe(message))
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn render(rows: i32, columns: i32) {
-    PLUGIN.with_borrow_mut(|plugin| plugin.render(rows as usize, columns as usize));
+    unless_crashed(Cause::Viewer, |plugin| {
+        plugin.render(rows as usize, columns as usize);
+        false
+    });
 }
 
 #[unsafe(no_mangle)]

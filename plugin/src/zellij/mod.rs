@@ -3,6 +3,7 @@
 mod bar;
 mod dashboard;
 mod exports;
+mod rescue;
 mod theme;
 mod watcher;
 
@@ -48,6 +49,7 @@ impl Plugin {
             }
             _ => Self::Bar(bar::BarPane::load().into()),
         };
+        rescue::prepare(get_plugin_ids().plugin_id);
         // Zellij empties its file of grants to rewrite it after each plugin loads, and would prompt if it read
         // it then. It starts no rewrite while we load, so this lets the last one end.
         if !matches!(configuration.get("role"), Some(role) if role == "dashboard") {

@@ -31,6 +31,8 @@ struct Host {
     ids: PluginIds,
     /// The pipe that the bridge keeps open for our reports.
     up: Option<String>,
+    /// Marks this instance's bridges. After a reload it also hears of the end of those from before.
+    context: BTreeMap<String, String>,
 }
 
 impl WatcherPane {
@@ -44,7 +46,11 @@ impl WatcherPane {
         ]);
         Self {
             watcher: Watcher::default(),
-            host: Host { ids: get_plugin_ids(), up: None },
+            host: Host {
+                ids: get_plugin_ids(),
+                up: None,
+                context: [("loaded".into(), wall_clock().to_string())].into(),
+            },
             clock: Clock::new(),
             granted: false,
             unread: None,
@@ -63,7 +69,7 @@ impl WatcherPane {
             }
             Event::ConfigWasWrittenToDisk => self.watcher.rebind(&mut self.host),
             Event::InputReceived => self.watcher.input_received(self.clock.now()),
-            Event::RunCommandResult(code, _, error, _) => {
+            Event::RunCommandResult(code, _, error, context) if context == self.host.context => {
                 self.host.up = None;
                 let trouble = (code != Some(0)).then(|| String::from_utf8_lossy(&error).trim().to_owned());
                 self.watcher.bridge_ended(&mut self.host, trouble, self.clock.now());
@@ -84,6 +90,7 @@ impl WatcherPane {
             && let Some(session) = sessions.into_iter().find(|session| session.is_current_session)
         {
             let ((layout, names), now) = (layout_of(session), self.clock.now());
+            super::rescue::note_clients(layout.clients);
             self.rested_at = now + (now - start) * REST;
             self.watcher.set_layout(&mut self.host, layout, names, now);
         }
@@ -294,7 +301,7 @@ impl Zellij for Host {
     fn start_bridge(&mut self, session: &str) {
         let argv = [&maalem(), "bridge", &self.ids.zellij_pid.to_string(), &self.lease(), "--", session];
         // The session's own folder may be gone by now.
-        run_command_with_env_variables_and_cwd(&argv, BTreeMap::new(), "/".into(), BTreeMap::new());
+        run_command_with_env_variables_and_cwd(&argv, BTreeMap::new(), "/".into(), self.context.clone());
     }
 
     fn report(&mut self, report: &Report) {
