@@ -11,6 +11,9 @@ pub type Ms = i64;
 /// Before anything, with room to add and subtract.
 pub const LONG_AGO: Ms = Ms::MIN / 2;
 
+/// A wait of some thirty years.
+pub const FOR_EVER: Ms = 1 << 40;
+
 pub fn now() -> Ms {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_millis() as Ms
@@ -31,6 +34,18 @@ pub fn timestamp(at: Ms) -> Timestamp {
 
 pub async fn sleep(time: Ms) {
     tokio::time::sleep(Duration::from_millis(time.max(0) as u64)).await;
+}
+
+/// Waits for word from a peer. A stretch in which this process was itself stopped or starved counts for little, since
+/// its timers fire before it sees what came meanwhile.
+pub async fn unless_silent<T>(time: Ms, future: impl Future<Output = T>) -> Option<T> {
+    let mut future = std::pin::pin!(future);
+    for _ in 0..3 {
+        if let Some(value) = within(time / 3, &mut future).await {
+            return Some(value);
+        }
+    }
+    None
 }
 
 /// The future's result, unless it takes longer than `time`.

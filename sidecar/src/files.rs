@@ -55,6 +55,12 @@ impl Stamp {
         Some(Self { inode: file.ino(), size: file.size(), modified: (file.mtime(), file.mtime_nsec()) })
     }
 
+    /// Whether the file changed within this many milliseconds. One that seems far in the future did not: the clock has
+    /// been set back.
+    pub fn is_newer_than(&self, age: i64) -> bool {
+        (crate::clock::wall() - self.modified()).abs() < age
+    }
+
     /// In milliseconds since the epoch.
     pub fn modified(&self) -> i64 {
         self.modified.0 * 1000 + self.modified.1 / 1_000_000

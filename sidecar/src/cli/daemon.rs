@@ -44,7 +44,12 @@ impl Daemon {
 }
 
 async fn stop(client: &Client) -> Result<()> {
-    let Some(sidecar) = client.running_pid().and_then(os::process) else { return Ok(()) };
+    let pid = match client.running_pid() {
+        // A full disk keeps the pid out of the lock.
+        None => client.greet().await.ok().map(|(_, greeting)| greeting.pid),
+        known => known,
+    };
+    let Some(sidecar) = pid.and_then(os::process) else { return Ok(()) };
     if let Ok(mut link) = client.dial().await {
         let _ = link.writer.send(&Call::Stop).await;
     }

@@ -5,13 +5,14 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use maalem_protocol::TurnEvent;
 use maalem_protocol::text::{clean, one_line};
-use maalem_protocol::{MAX_MESSAGE, TurnEvent};
 
 use super::output::{Output, warn};
 use super::time;
 use crate::client::Client;
+use crate::turns::MAX_PROMPT;
 use crate::{Builder, Claude, api, claude};
 
 #[derive(clap::Args)]
@@ -133,12 +134,17 @@ impl Prompt {
         if self.text != "-" {
             return Ok(self.text.clone());
         }
-        let mut text = String::new();
+        let mut bytes = Vec::new();
         std::io::stdin()
-            .take(MAX_MESSAGE as u64 / 4)
-            .read_to_string(&mut text)
+            .take(MAX_PROMPT as u64 + 1)
+            .read_to_end(&mut bytes)
             .context("cannot read the prompt")?;
-        Ok(text)
+        ensure!(
+            bytes.len() <= MAX_PROMPT,
+            "the prompt was not sent: it is over the limit of {} MiB",
+            MAX_PROMPT >> 20
+        );
+        String::from_utf8(bytes).context("cannot read the prompt")
     }
 
     fn limit(&self, builder: Builder) -> Builder {

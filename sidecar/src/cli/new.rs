@@ -1,15 +1,14 @@
 //! `new`: opens a Zellij pane with a Claude in it.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use maalem_protocol::{Call, Event, State, Status, TurnEvent};
 
 use super::output::{Output, warn};
 use crate::client::Client;
-use crate::{Claude, api, assets, claude, clock, os};
+use crate::zellij::{action, attend, run};
+use crate::{Claude, api, clock, os};
 
 #[derive(clap::Args)]
 pub struct New {
@@ -123,26 +122,6 @@ pub struct Pane<'a> {
     pub arguments: Vec<String>,
 }
 
-fn action(session: &str, name: &str) -> Command {
-    let mut command = Command::new("zellij");
-    command.arg(format!("--session={session}")).args(["action", name]);
-    command
-}
-
-fn run(command: &mut Command) -> Result<String> {
-    let mut complaint = String::new();
-    for _ in 0..crate::zellij::ATTEMPTS {
-        let output = command.stdin(Stdio::null()).output().context("cannot run zellij")?;
-        complaint = String::from_utf8_lossy(&output.stderr).into_owned();
-        // Only then is it certain that nothing was done.
-        if !["not found", "no active session"].iter().any(|sign| complaint.contains(sign)) {
-            ensure!(output.status.success(), "zellij: {}", complaint.trim());
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-    }
-    bail!("zellij: {}", complaint.trim())
-}
-
 impl Pane<'_> {
     /// Returns the ids of the panes that were opened.
     pub async fn open(self, client: &Client) -> Result<Vec<u32>> {
@@ -155,7 +134,7 @@ impl Pane<'_> {
         if let Some(dir) = self.claude_dir {
             command.arg("env").arg(format!("CLAUDE_CONFIG_DIR={}", dir.display()));
         }
-        let made = run(command.arg("claude").args(&name).args(&self.arguments))?;
+        let made = run(command.arg("claude").args(&name).args(&self.arguments)).await?;
         let id: u32 = made
             .trim()
             .trim_start_matches("terminal_")
@@ -165,71 +144,8 @@ impl Pane<'_> {
             return Ok(vec![id]);
         }
         let panes: Vec<serde_json::Value> =
-            serde_json::from_str(&run(action(self.session, "list-panes").args(["--json", "--tab"]))?)?;
+            serde_json::from_str(&run(action(self.session, "list-panes").args(["--json", "--tab"])).await?)?;
         let in_tab = panes.iter().filter(|pane| pane["tab_id"] == id && pane["is_plugin"] == false);
         Ok(in_tab.filter_map(|pane| pane["id"].as_u64()?.try_into().ok()).collect())
     }
-}
-
-/// A client on a hidden terminal, for a session that has none: without one, Zellij makes tabs of no size.
-pub struct StandIn {
-    child: Box<dyn portable_pty::Child + Send + Sync>,
-    _terminal: Box<dyn portable_pty::MasterPty + Send>,
-}
-
-impl Drop for StandIn {
-    fn drop(&mut self) {
-        // A gentler signal would end the session under Zellij's `on_force_close "quit"`.
-        self.child.process_id().into_iter().for_each(|pid| os::signal(pid, os::Signal::KILL));
-        let _ = self.child.wait();
-    }
-}
-
-/// Sees to it that a session is running and has a client. A new one gets maalem's bar and hooks.
-pub async fn attend(client: &Client, session: &str) -> Result<Option<StandIn>> {
-    let has_client = || {
-        run(&mut action(session, "list-clients"))
-            .is_ok_and(|table| table.lines().count() > 1 && table.starts_with("CLIENT"))
-    };
-    if has_client() {
-        return Ok(None);
-    }
-    assets::install(client)?;
-    let mut cleaned = Command::new("zellij");
-    claude::leave_session(&mut cleaned);
-    let mut command = portable_pty::CommandBuilder::new("zellij");
-    cleaned.get_envs().for_each(|(name, _)| command.env_remove(name));
-    command.env(claude::PLUGIN_DIRS, claude::plugin_dirs(&client.paths, Some(client.paths.hooks())));
-    command.args(["attach", "--create", session, "options", "--default-layout"]);
-    command.arg(client.paths.layout("default"));
-    let pty = portable_pty::native_pty_system().openpty(portable_pty::PtySize {
-        cols: 160,
-        rows: 50,
-        ..Default::default()
-    })?;
-    let mut output = pty.master.try_clone_reader()?;
-    let (drawn, first_frame) = std::sync::mpsc::channel();
-    let name = session.to_owned();
-    std::thread::spawn(move || {
-        let mut chunk = [0; 8192];
-        while let Ok(length @ 1..) = output.read(&mut chunk) {
-            if String::from_utf8_lossy(&chunk[..length]).contains(&name) {
-                let _ = drawn.send(());
-                break;
-            }
-        }
-        std::io::copy(&mut output, &mut std::io::sink())
-    });
-    let stand_in = StandIn {
-        child: pty.slave.spawn_command(command).context("cannot run zellij")?,
-        _terminal: pty.master,
-    };
-    // A question that reaches Zellij before its first client crashes it. Its first frame names the session.
-    let _ = first_frame.recv_timeout(std::time::Duration::from_secs(5));
-    let deadline = clock::now() + 20_000;
-    while !has_client() {
-        ensure!(clock::now() < deadline, "Zellij did not open the session `{session}`");
-        clock::sleep(50).await;
-    }
-    Ok(Some(stand_in))
 }

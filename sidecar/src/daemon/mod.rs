@@ -97,6 +97,7 @@ impl Sidecar {
 
     fn tick(&mut self) {
         self.refresh_rules();
+        self.watches.retry();
         self.scan_status_files();
         self.places().into_iter().for_each(|place| self.inspect_pane(place));
         self.settle_where(|_| true);
@@ -108,7 +109,10 @@ pub async fn run(client: Client) -> Result<()> {
     paths.private_runtime()?;
     let Some(mut lock) = files::try_lock(&paths.lock()).map_err(Error::new)? else { return Ok(()) };
     let started = os::process(std::process::id()).map_or(0, |process| process.started);
-    lock.set_len(0).and_then(|()| writeln!(lock, "{} {started}", std::process::id())).map_err(Error::new)?;
+    // On a full disk the lock holds all the same, and is signed later.
+    let mut sign =
+        || lock.set_len(0).and_then(|()| writeln!(lock, "{} {started}", std::process::id())).is_ok();
+    let mut signed = sign();
     let lock_inode = Stamp::of(&paths.lock()).map(|stamp| stamp.inode);
     start_log(&paths);
     // With the state half changed, a fresh start is the only safe way on. Every host reconnects.
@@ -159,6 +163,7 @@ pub async fn run(client: Client) -> Result<()> {
         let accepting = spawn_local(accept(listener, shared.clone()));
         while Stamp::of(&paths.socket()).map(|stamp| stamp.inode) == socket {
             clock::sleep(TICK).await;
+            signed = signed || sign();
         }
         accepting.abort();
         if Stamp::of(&paths.lock()).map(|stamp| stamp.inode) != lock_inode {

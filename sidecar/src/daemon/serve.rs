@@ -8,12 +8,12 @@ use maalem_protocol::{Call, Event, Reply, Status};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::{Shared, Sidecar};
-use crate::clock::{self, Ms};
+use crate::clock::{self, FOR_EVER};
 use crate::wire::{Link, Writer};
 use crate::{Result, history, hosts, policy, remote, requests, turns};
 
 pub async fn connection(shared: Shared, stream: Stream) {
-    if stream.peer_creds().ok().and_then(|peer| peer.euid()) != Some(rustix::process::geteuid().as_raw()) {
+    if !comes_from(&stream, rustix::process::geteuid().as_raw()) {
         return tracing::warn!("refused a connection from another user");
     }
     let caller = crate::os::peer_pid(&stream).unwrap_or(0);
@@ -27,6 +27,10 @@ pub async fn connection(shared: Shared, stream: Stream) {
     if let Err(failure) = outcome {
         let _ = link.writer.send(&Reply::<()>::Error(failure)).await;
     }
+}
+
+fn comes_from(stream: &Stream, user: u32) -> bool {
+    stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(user))
 }
 
 async fn dispatch(shared: &Shared, mut call: Call, caller: u32, link: &mut Link) -> Result<()> {
@@ -166,8 +170,7 @@ async fn events(shared: &Shared, only: Option<String>, feed: bool, writer: &mut 
                 writer.ok(()).await?;
             }
             let Some(event) =
-                clock::within(beat_due.map_or(Ms::from(u32::MAX), |due| due - clock::now()), events.recv())
-                    .await
+                clock::within(beat_due.map_or(FOR_EVER, |due| due - clock::now()), events.recv()).await
             else {
                 continue;
             };
@@ -179,5 +182,20 @@ async fn events(shared: &Shared, only: Option<String>, feed: bool, writer: &mut 
             }
         };
         writer.ok(Event::Lagged { missed }).await?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use interprocess::os::unix::uds_local_socket;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_connection_passes_for_its_own_user_and_no_other() {
+        let (near, _far) = tokio::net::UnixStream::pair().unwrap();
+        let stream = Stream::from(uds_local_socket::tokio::Stream::from(near));
+        let user = rustix::process::geteuid().as_raw();
+        assert_eq!([user, user + 1].map(|user| comes_from(&stream, user)), [true, false]);
     }
 }

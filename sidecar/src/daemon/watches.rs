@@ -1,7 +1,7 @@
 //! File notifications. They only make things prompt: the tick finds every change without them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Weak;
 
@@ -12,6 +12,9 @@ use super::{Shared, Sidecar};
 
 pub struct Watches {
     watcher: Option<RecommendedWatcher>,
+    changes: mpsc::Sender<PathBuf>,
+    /// What the system has had no watch to spare for.
+    refused: HashSet<PathBuf>,
     /// The inode of each folder of status files, since a folder that is made anew must be watched anew.
     folders: HashMap<PathBuf, Option<u64>>,
     /// The transcript of each agent.
@@ -21,12 +24,6 @@ pub struct Watches {
 impl Watches {
     pub fn start(sidecar: Weak<RefCell<Sidecar>>) -> Self {
         let (sender, mut changes) = mpsc::channel::<PathBuf>(4096);
-        let handler = move |event: notify::Result<notify::Event>| {
-            event.into_iter().flat_map(|event| event.paths).for_each(|path| drop(sender.try_send(path)));
-        };
-        // Without the mask, our own reads would be reported.
-        let watcher =
-            RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE));
         tokio::task::spawn_local(async move {
             while let Some((path, shared)) = changes.recv().await.zip(sidecar.upgrade().map(Shared)) {
                 shared.with(|sidecar| {
@@ -37,18 +34,45 @@ impl Watches {
                 });
             }
         });
-        let watcher = watcher
-            .inspect_err(|error| tracing::warn!("cannot watch files, so changes will lag: {error}"))
-            .ok();
-        Self { watcher, folders: HashMap::new(), transcripts: HashMap::new() }
+        Self {
+            watcher: None,
+            changes: sender,
+            refused: HashSet::new(),
+            folders: HashMap::new(),
+            transcripts: HashMap::new(),
+        }
+    }
+
+    fn try_watch(&mut self, path: &Path) -> notify::Result<()> {
+        let watcher = match &mut self.watcher {
+            Some(watcher) => watcher,
+            None => {
+                let changes = self.changes.clone();
+                let handler = move |event: notify::Result<notify::Event>| {
+                    event
+                        .into_iter()
+                        .flat_map(|event| event.paths)
+                        .for_each(|path| drop(changes.try_send(path)));
+                };
+                // Without the mask, our own reads would be reported.
+                let config = Config::default().with_event_kinds(EventKindMask::CORE);
+                self.watcher.insert(RecommendedWatcher::new(handler, config)?)
+            }
+        };
+        watcher.watch(path, RecursiveMode::NonRecursive)
     }
 
     fn watch(&mut self, path: &Path) {
-        if let Some(Err(error)) =
-            self.watcher.as_mut().map(|watcher| watcher.watch(path, RecursiveMode::NonRecursive))
-        {
-            tracing::warn!("cannot watch {}, so its changes will lag: {error}", path.display());
+        if let Err(error) = self.try_watch(path) {
+            tracing::warn!("cannot watch {} for now, so its changes will lag: {error}", path.display());
+            self.refused.insert(path.into());
         }
+    }
+
+    pub fn retry(&mut self) {
+        let mut refused = std::mem::take(&mut self.refused);
+        refused.retain(|path| path.exists() && self.try_watch(path).is_err());
+        self.refused = refused;
     }
 
     pub fn folder(&mut self, path: &Path, inode: Option<u64>) {
@@ -71,7 +95,9 @@ impl Watches {
             .transcripts
             .remove(agent)
             .filter(|path| !self.transcripts.values().any(|other| other == path));
-        if let Some((watcher, path)) = self.watcher.as_mut().zip(unused) {
+        if let Some((watcher, path)) =
+            self.watcher.as_mut().zip(unused.filter(|path| !self.refused.remove(path)))
+        {
             let _ = watcher.unwatch(&path);
         }
     }

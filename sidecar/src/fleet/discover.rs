@@ -70,7 +70,7 @@ impl Sidecar {
             let stamp = Stamp::of(&dir);
             let old = self.claude_dirs.insert(claude_dir.clone(), stamp).flatten();
             // A file is made empty and then filled, which does not touch the folder again.
-            if stamp != old || stamp.is_some_and(|stamp| crate::clock::wall() - stamp.modified() < 2000) {
+            if stamp != old || stamp.is_some_and(|stamp| stamp.is_newer_than(2000)) {
                 self.watches.folder(&dir, stamp.map(|stamp| stamp.inode));
                 dir.read_dir()
                     .into_iter()

@@ -246,12 +246,12 @@ impl Tracked {
         let Some(process) = self.process.as_ref().filter(|_| self.facts.exited.is_none()) else { return };
         let stamp = Stamp::of(&status_file::path(&self.claude_dir, process.pid));
         // Two writes of one size can fall within a tick of the file system's clock.
-        if stamp == self.status_stamp && stamp.is_none_or(|stamp| clock::wall() - stamp.modified() > 100) {
+        if stamp == self.status_stamp && !stamp.is_some_and(|stamp| stamp.is_newer_than(100)) {
             return;
         }
         let file = StatusFile::read(&self.claude_dir, process);
         // Claude rewrites the file in place, so one that cannot be read may be whole in a moment.
-        if file.is_none() && stamp.is_some_and(|stamp| clock::wall() - stamp.modified() < 1000) {
+        if file.is_none() && stamp.is_some_and(|stamp| stamp.is_newer_than(1000)) {
             return;
         }
         self.status_stamp = stamp;
@@ -288,8 +288,15 @@ impl Tracked {
             self.transcript = claude::transcript_path(&self.claude_dir, dir, session_id).map(Tail::recent);
         }
         let rows = self.transcript.as_mut().map(Tail::new_rows).unwrap_or_default();
-        for row in rows.into_iter().filter(|row| !row.sidechain) {
-            let at = row.at.map(|at| clock::from_wall(at.as_millisecond()));
+        // Rows from before the clock was set back must not pass for newer than those behind them.
+        let (now, wall) = (clock::now(), clock::wall());
+        let (mut next, mut times) = (wall, Vec::new());
+        for row in rows.iter().rev() {
+            let time = row.at.map(|at| at.as_millisecond()).map(|time| if time > wall { next } else { time });
+            next = time.unwrap_or(next);
+            times.push(time.map(|time| now - (wall - time)));
+        }
+        for (row, at) in rows.into_iter().zip(times.into_iter().rev()).filter(|(row, _)| !row.sidechain) {
             self.limits.progress_at = self.limits.progress_at.max(at.unwrap_or(now));
             if !self.facts.hooked {
                 self.cwd = row.cwd.or(self.cwd.take());

@@ -7,9 +7,9 @@ use maalem_history::{Spending, Summary, context_window};
 use maalem_protocol::history::Activity;
 use maalem_protocol::text::one_line;
 
-use crate::clock;
 use crate::daemon::Sidecar;
 use crate::fleet::Tracked;
+use crate::{clock, os};
 
 const MAX_TASK: usize = 120;
 
@@ -23,13 +23,7 @@ pub struct Live {
 
 /// When an agent's process began, in milliseconds since the epoch.
 fn started(agent: &Tracked) -> i64 {
-    #[cfg(target_os = "linux")]
-    if let Some(process) = &agent.process {
-        // The process table counts hundredths of a second since boot.
-        let up = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
-        return clock::wall() - (up.tv_sec * 1000 + up.tv_nsec / 1_000_000) + process.started as i64 * 10;
-    }
-    clock::timestamp(agent.facts.born).as_millisecond()
+    agent.process.as_ref().map_or_else(|| clock::timestamp(agent.facts.born).as_millisecond(), os::started_at)
 }
 
 impl Sidecar {

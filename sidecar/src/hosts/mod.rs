@@ -13,7 +13,7 @@ use maalem_screen::{State as Seen, Summary};
 use tokio::sync::{broadcast, mpsc, oneshot};
 pub use uplink::Uplink;
 
-use crate::clock::{self, LONG_AGO, Ms};
+use crate::clock::{self, FOR_EVER, LONG_AGO, Ms};
 use crate::cockpit::Panel;
 use crate::daemon::{Shared, Sidecar};
 use crate::fleet::facts::Signal;
@@ -75,13 +75,13 @@ pub async fn serve(shared: &Shared, kind: HostKind, peer: u32, link: &mut Link) 
         Ok(())
     };
     let receiving = async {
-        while let Some(report) = clock::within(uplink::SILENCE + uplink::BEAT, link.reader.recv()).await {
+        let is_bridge = matches!(kind, HostKind::Zellij { .. });
+        let silence = if is_bridge { uplink::SILENCE + uplink::BEAT } else { FOR_EVER };
+        while let Some(report) = clock::unless_silent(silence, link.reader.recv()).await {
             shared.with(|sidecar| report.map(|report| sidecar.hear_host(id, report)))?;
         }
         // A frozen bridge would leave stale badges up for ever, and its watcher starts a new one.
-        if matches!(kind, HostKind::Zellij { .. }) {
-            os::signal(peer, os::Signal::KILL);
-        }
+        os::signal(peer, os::Signal::KILL);
         Err(Error::new("the host fell silent"))
     };
     let outcome = tokio::select! { sent = sending => sent, received = receiving => received };
@@ -130,8 +130,7 @@ impl Sidecar {
             (agent.holder, agent.start_dir) = (Some(holder.clone()), Some(holder.cwd.clone()));
             self.set_panes(id, vec![Pane { id: ONLY_PANE, pid: id }]);
         }
-        self.boards_stale = true;
-        self.timer.notify_one();
+        self.redraw();
         Ok(id)
     }
 

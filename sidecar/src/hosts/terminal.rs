@@ -12,11 +12,16 @@ use crate::daemon::{Shared, Sidecar};
 use crate::fleet::Seat;
 use crate::{Error, Result, os, zellij};
 
-/// How long a host has to answer.
-/// Dozens of agents that start at once can starve a host of the processor for many seconds.
+/// How long a host has to answer. Dozens of agents that start at once can starve it for many seconds.
 const REPLY: Ms = 15_000;
+/// A read is lost with its link, and a busy Zellij gives up on one.
+const READ_AGAIN: Ms = 1000;
 /// How long keys may be on their way.
 const KEYS_LIFE: Ms = 1500;
+
+fn silent() -> Error {
+    Error::new("the agent's terminal did not answer")
+}
 
 impl Sidecar {
     pub fn host_of(&mut self, id: &str) -> Result<(&mut Host, PaneId)> {
@@ -75,7 +80,8 @@ impl Shared {
         }
     }
 
-    async fn ask_host(&self, id: &str, order: impl FnOnce(u64, PaneId) -> Order) -> Result<Report> {
+    /// The host's report on an order, or `None` if its link ended first.
+    async fn ask_host(&self, id: &str, order: impl FnOnce(u64, PaneId) -> Order) -> Result<Option<Report>> {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         let (sender, report) = oneshot::channel();
         self.with(|sidecar| {
@@ -86,35 +92,39 @@ impl Shared {
             host.order(order(ticket, pane));
             Ok(())
         })?;
-        clock::within(REPLY, report)
-            .await
-            .and_then(Result::ok)
-            .ok_or_else(|| Error::new("the agent's terminal did not answer"))
+        clock::within(REPLY, report).await.map(Result::ok).ok_or_else(silent)
     }
 
     pub async fn capture(&self, id: &str) -> Result<Screen> {
         match self.ask_host(id, |ticket, pane| Order::Capture { ticket, pane }).await? {
-            Report::Screen { screen: Some(screen), .. } => Ok(screen),
+            Some(Report::Screen { screen: Some(screen), .. }) => Ok(screen),
             _ => Err(Error::new("the agent's pane cannot be read")),
         }
     }
 
     /// A reading taken from now on.
     pub async fn read(&self, id: &str) -> Result<Summary> {
-        self.linked(id).await;
         let asked = clock::now();
-        self.with(|sidecar| sidecar.host_of(id).map(|(host, pane)| host.order(Order::Read(vec![pane]))))?;
-        let fresh = self.until(id, |agent| {
-            Ok(agent
-                .facts
-                .screen
-                .as_ref()
-                .filter(|screen| screen.at >= asked)
-                .map(|screen| screen.value.clone()))
-        });
-        clock::within(REPLY, fresh)
-            .await
-            .unwrap_or_else(|| Err(Error::new("the agent's terminal did not answer")))
+        let reading = async {
+            loop {
+                self.linked(id).await;
+                self.with(|sidecar| {
+                    sidecar.host_of(id).map(|(host, pane)| host.order(Order::Read(vec![pane])))
+                })?;
+                let fresh = self.until(id, |agent| {
+                    Ok(agent
+                        .facts
+                        .screen
+                        .as_ref()
+                        .filter(|screen| screen.at >= asked)
+                        .map(|screen| screen.value.clone()))
+                });
+                if let Some(screen) = clock::within(READ_AGAIN, fresh).await {
+                    return screen;
+                }
+            }
+        };
+        clock::within(REPLY, reading).await.ok_or_else(silent)?
     }
 
     /// Reads until the screen passes `check`, or `time` is up.
@@ -148,10 +158,7 @@ impl Shared {
         })?;
         let mut command = zellij::command(host, &session);
         command.args(["action", "dump-screen", "--ansi", "--pane-id", &pane.to_string()]);
-        os::die_with_parent(&mut command);
-        let output = clock::within(REPLY, tokio::process::Command::from(command).kill_on_drop(true).output())
-            .await?
-            .ok()?;
+        let output = clock::within(REPLY, command.output()).await?.ok()?;
         Some(
             Parser::with_patterns(&patterns)
                 .ok()?
@@ -164,13 +171,20 @@ impl Shared {
     pub async fn type_keys(&self, id: &str, guard: Guard, keys: &str) -> Result<bool> {
         self.linked(id).await;
         self.with(|sidecar| sidecar.check_keyboard(id))?;
+        let sent = clock::now();
         let order = |ticket, pane| Order::Type {
             ticket,
             pane,
-            guard,
+            guard: guard.clone(),
             keys: keys.into(),
             expires: clock::wall() + KEYS_LIFE,
         };
-        Ok(matches!(self.ask_host(id, order).await?, Report::Typed { done: true, .. }))
+        if let Some(report) = self.ask_host(id, order).await? {
+            return Ok(matches!(report, Report::Typed { done: true, .. }));
+        }
+        // The link ended with the keys or their report on the way. Once they have expired, the agent shows which.
+        clock::sleep(sent + KEYS_LIFE - clock::now()).await;
+        let screen = self.read(id).await?;
+        self.with(|sidecar| Ok(!guard.holds(&screen) || sidecar.agent(id)?.facts.changed_at >= sent))
     }
 }

@@ -5,11 +5,12 @@ use maalem_protocol::{Call, HostKind, Order, Report};
 use tokio::sync::mpsc;
 
 use crate::client::Client;
-use crate::clock::{self, Ms};
+use crate::clock::{self, FOR_EVER, Ms};
 use crate::{Error, Result};
 
 pub const BEAT: Ms = 1500;
-/// A peer that says nothing for this long is frozen.
+/// A peer that says nothing for this long is frozen. Only a bridge's link has beats, since only it has a stand-in:
+/// a holder's lasts as long as both processes, however slow they are.
 pub const SILENCE: Ms = 4000;
 const RETRY: Ms = 300;
 const BACKLOG: usize = 256;
@@ -52,12 +53,14 @@ async fn relay(
 ) -> Result<()> {
     let mut link = client.open(&Call::Host(kind.clone())).await?;
     while outbox.try_recv().is_ok() {}
+    let beats = matches!(kind, HostKind::Zellij { .. });
     let sending = async {
-        let mut beat_due = clock::now() + BEAT;
+        let mut beat_due = clock::now() + if beats { BEAT } else { FOR_EVER };
         loop {
-            let report = clock::within(beat_due - clock::now(), outbox.recv()).await.flatten();
-            if let Some(report) = report {
-                link.writer.send(&report).await?;
+            match clock::within(beat_due - clock::now(), outbox.recv()).await {
+                Some(Some(report)) => link.writer.send(&report).await?,
+                Some(None) => return Ok(()),
+                None => {}
             }
             if clock::now() >= beat_due {
                 beat_due = clock::now() + BEAT;
@@ -66,7 +69,8 @@ async fn relay(
         }
     };
     let receiving = async {
-        while let Some(order) = clock::within(SILENCE, link.reader.reply()).await.transpose()? {
+        let silence = if beats { SILENCE } else { FOR_EVER };
+        while let Some(order) = clock::unless_silent(silence, link.reader.reply()).await.transpose()? {
             // The sidecar answers each beat with the same order that opened the link.
             if order != Order::Link(true) || !std::mem::replace(linked, true) {
                 orders.send(order).await.map_err(Error::new)?;

@@ -30,6 +30,13 @@ pub fn process(pid: u32) -> Option<Process> {
     })
 }
 
+/// When a process began, in milliseconds since the epoch.
+pub fn started_at(process: &Process) -> i64 {
+    // The process table counts hundredths of a second since boot.
+    let up = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    crate::clock::wall() - (up.tv_sec * 1000 + up.tv_nsec / 1_000_000) + process.started as i64 * 10
+}
+
 pub fn pids() -> impl Iterator<Item = u32> {
     fs::read_dir("/proc")
         .into_iter()

@@ -50,6 +50,11 @@ pub fn process(pid: u32) -> Option<Process> {
     })
 }
 
+/// When a process began, in milliseconds since the epoch.
+pub fn started_at(process: &Process) -> i64 {
+    (process.started / 1000) as i64
+}
+
 pub fn pids() -> impl Iterator<Item = u32> {
     /// Room for the processes that start between the two calls.
     const SPARE: usize = 64;

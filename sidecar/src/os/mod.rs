@@ -9,7 +9,7 @@ use std::process::Command;
 
 pub use native::{
     adopt_orphans, argv, cwd, die_with_parent, env_var, exe, exited, peer_pid, pids, process,
-    shares_our_files, terminal_of,
+    shares_our_files, started_at, terminal_of,
 };
 use rustix::fs::{Mode, OFlags};
 pub use rustix::process::Signal;

@@ -7,7 +7,7 @@ use maalem_protocol::{Agent, Call, State};
 use serde_json::json;
 
 use super::{Saved, forget, saved};
-use crate::cli::new::{self, Pane};
+use crate::cli::new::Pane;
 use crate::cli::output::{Output, table, warn};
 use crate::client::Client;
 use crate::{Claude, claude, clock, files};
@@ -131,7 +131,7 @@ async fn bring_back(client: &Client, agent: &Saved) -> Result<()> {
             _ => Ok(()),
         };
     };
-    let _stand_in = new::attend(client, session).await?;
+    let _stand_in = crate::zellij::attend(client, session).await?;
     Pane { session, name: agent.name.as_deref(), cwd: &agent.cwd, tab: true, claude_dir, arguments }
         .open(client)
         .await?;

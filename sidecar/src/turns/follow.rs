@@ -192,7 +192,9 @@ impl<'a> Turn<'a> {
     }
 
     fn take(&mut self, row: Row) {
-        let is_ours = row.at.is_none_or(|at| at.as_millisecond() >= self.mark.at - 2);
+        // Times say nothing once the clock has been set back.
+        let is_ours =
+            self.mark.at > clock::wall() || row.at.is_none_or(|at| at.as_millisecond() >= self.mark.at - 2);
         if self.started {
             self.usage.extend(row.message_id.clone().zip(row.usage));
         }

@@ -10,6 +10,7 @@ pub use follow::follow;
 pub use live_text::LiveText;
 use maalem_protocol::text::clean;
 use maalem_protocol::{Guard, Order, Request, State};
+pub use paste::MAX_PROMPT;
 pub use prompt::prompt;
 
 use crate::clock::Ms;

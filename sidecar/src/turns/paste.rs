@@ -3,7 +3,7 @@
 use crate::{Error, Result};
 
 /// Near what a model can take.
-const MAX_PROMPT: usize = 4 << 20;
+pub const MAX_PROMPT: usize = 4 << 20;
 /// Claude redraws its prompt for each piece, so more than this takes too long.
 const MAX_PASTED: usize = 64 << 10;
 /// Claude marks a longer paste, or one of more lines, as foreign content.

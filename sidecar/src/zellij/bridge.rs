@@ -25,6 +25,7 @@ const PING_SPACING: Ms = 50;
 
 pub async fn run(client: Client, server_pid: u32, lease: &str, session: &str) -> Result<()> {
     let server = os::process(server_pid).ok_or_else(|| Error::new("Zellij's server has gone"))?;
+    end_predecessors(server_pid);
     let path = client.paths.private_runtime()?.join(format!("zellij-{server_pid}.lock"));
     let lock = files::append(&path).map_err(Error::new)?;
     let plugin = lease.split('.').next().unwrap_or_default();
@@ -41,10 +42,10 @@ pub async fn run(client: Client, server_pid: u32, lease: &str, session: &str) ->
             lock = locked => lock.map_err(Error::new)?.map_err(Error::new)?,
             () = outdone => return Ok(()),
         };
-        lock.set_len(0).and_then(|()| lock.write_all(plugin.as_bytes())).map_err(Error::new)?;
+        // On a full disk the lock still holds.
+        let _ = lock.set_len(0).and_then(|()| lock.write_all(plugin.as_bytes()));
         relay(client, server_pid, lease, session).await
     };
-    // A pipe whose server is killed spins for ever, so it must not outlive us or the server.
     let outcome = tokio::select! { outcome = bridging => outcome, () = os::exited(&server) => Ok(()) };
     if clock::within(200, os::exited(&server)).await.is_some() {
         let _ = std::fs::remove_file(path);
@@ -69,11 +70,7 @@ async fn relay(client: Client, server_pid: u32, lease: &str, session: &str) -> R
             Some(_) => command.stdout(Stdio::piped()),
             None => command.stdout(Stdio::null()).stdin(Stdio::piped()),
         };
-        os::die_with_parent(&mut command);
-        tokio::process::Command::from(command)
-            .kill_on_drop(true)
-            .spawn()
-            .map_err(|error| Error::new(format!("cannot run zellij: {error}")))
+        command.spawn().map_err(|error| Error::new(format!("cannot run zellij: {error}")))
     };
     let mut up = pipe(Some("up"))?;
     let mut reports = Reader::new(up.stdout.take().expect("piped"));
@@ -127,8 +124,6 @@ async fn relay(client: Client, server_pid: u32, lease: &str, session: &str) -> R
             Some(Ok(outcome)) = acts.join_next() => Order::Desk(outcome),
             () = clock::sleep(deadline - clock::now()) => {
                 if std::mem::replace(&mut prodded, true) {
-                    drop((up, down));
-                    revive(&client, server_pid, session).await;
                     return Ok(());
                 }
                 deadline = clock::now() + SILENCE;
@@ -144,10 +139,15 @@ async fn relay(client: Client, server_pid: u32, lease: &str, session: &str) -> R
     }
 }
 
-/// Restarts a watcher that has crashed. A session with the user's own bar has nothing else that would.
-async fn revive(client: &Client, server_pid: u32, session: &str) {
-    let mut command = super::command(server_pid, session);
-    command.args(["action", "start-or-reload-plugin", "--configuration", "role=watcher"]);
-    command.arg(client.paths.plugin_url()).stdout(Stdio::null()).stderr(Stdio::null());
-    clock::within(SILENCE, tokio::process::Command::from(command).kill_on_drop(true).status()).await;
+/// A watcher runs one bridge at a time, so an older one with our lease served an instance that has since been reloaded.
+fn end_predecessors(server_pid: u32) {
+    let Some(own) = os::process(std::process::id()) else { return };
+    let is_older = |other: &os::Process| (other.started, other.pid) < (own.started, own.pid);
+    let command = |pid| os::argv(pid).into_iter().take(4);
+    os::pids()
+        .filter_map(os::process)
+        .filter(|other| {
+            other.parent == server_pid && is_older(other) && command(other.pid).eq(command(own.pid))
+        })
+        .for_each(|other| os::signal(other.pid, os::Signal::KILL));
 }

@@ -3,19 +3,53 @@
 mod acts;
 pub mod bridge;
 pub mod launch;
+mod stand_in;
 
 use std::process::{Command, Stdio};
 
+use anyhow::{Context, Result, bail, ensure};
+pub use stand_in::attend;
+
+use crate::clock::{self, Ms};
 use crate::os;
 
 /// Zellij gives a new connection the id of one that is just closing, and may then drop both. To its client a
 /// running session seems to be missing, so such a command is tried this often.
 pub const ATTEMPTS: usize = 4;
+/// It can also forget such a client, which then waits for ever.
+const PATIENCE: Ms = 20_000;
 
-/// A `zellij` command aimed at a running session. The server's own binary is sure to speak its protocol.
-pub fn command(server_pid: u32, session: &str) -> Command {
+/// A `zellij` command aimed at a running session. The server's own binary is sure to speak its protocol. One whose
+/// server is killed spins for ever, so it ends with its handle, and with us.
+pub fn command(server_pid: u32, session: &str) -> tokio::process::Command {
     let mut command =
         Command::new(os::exe(server_pid).filter(|exe| exe.exists()).unwrap_or_else(|| "zellij".into()));
-    command.arg(format!("--session={session}")).stdin(Stdio::null());
+    os::die_with_parent(command.arg(format!("--session={session}")).stdin(Stdio::null()));
+    let mut command = tokio::process::Command::from(command);
+    command.kill_on_drop(true);
     command
+}
+
+/// `zellij action`, for [`run`].
+pub fn action(session: &str, name: &str) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("zellij");
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command.arg(format!("--session={session}")).args(["action", name]);
+    command
+}
+
+/// Returns what the action printed.
+pub async fn run(command: &mut tokio::process::Command) -> Result<String> {
+    let mut complaint = String::new();
+    for _ in 0..ATTEMPTS {
+        let output = clock::within(PATIENCE, command.output()).await.context("Zellij does not answer")?;
+        let output = output.context("cannot run zellij")?;
+        complaint = String::from_utf8_lossy(&output.stderr).into_owned();
+        // Only then is it certain that nothing was done.
+        if !["not found", "no active session"].iter().any(|sign| complaint.contains(sign)) {
+            ensure!(output.status.success(), "zellij: {}", complaint.trim());
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+    }
+    bail!("zellij: {}", complaint.trim())
 }
