@@ -44,6 +44,7 @@ e2e: wasm
 	scripts/tools claude $(CLAUDE_VERSION)
 	scripts/tools claude 2.1.200
 	scripts/tools sshd
+	scripts/tools faketime
 	cargo test --locked --workspace --test e2e --test live_keys -- --test-threads=$(JOBS) --skip crowds::
 	cargo test --locked --workspace --test e2e -- --test-threads=1 crowds::
 

@@ -255,18 +255,3 @@ fn a_missing_or_old_zellij_is_named_with_the_fix() {
     );
     assert!(world.fails(1, &[]).contains("0.43.1 is too old"));
 }
-
-#[test]
-fn input_past_a_limit_is_refused() {
-    use std::io::{Read, Write};
-    let world = world();
-    let socket = world.json(&["daemon", "start"])["socket"].as_str().unwrap().to_owned();
-    let mut stream = std::os::unix::net::UnixStream::connect(socket).unwrap();
-    stream.write_all(&vec![b'x'; (32 << 20) + 1]).unwrap();
-    let mut replies = String::new();
-    stream.read_to_string(&mut replies).unwrap();
-    assert!(replies.contains("over the limit of 32 MiB"), "{replies}");
-    assert!(world.fails(1, &["parse", "/dev/zero"]).contains("over the limit"));
-    world.config(&"# padding\n".repeat(200_000));
-    assert!(world.fails(1, &["rules", "check", "Bash(ls)"]).contains("over the limit"));
-}

@@ -261,23 +261,6 @@ fn with_the_sidecar_down_the_bar_says_so_and_goes_by_screens() {
 }
 
 #[test]
-fn a_killed_bridge_is_replaced_and_a_killed_server_leaves_nothing_spinning() {
-    let world = world();
-    let session = Session::open(&world);
-    session.claude("");
-    session.wait_for_bar("the agent", |bar| bar_shows(bar, "idle"));
-    world.processes("maalem bridge").into_iter().for_each(process::kill);
-    session.prompt(&world.model.script("risky", [vec![bash("touch risky")]]));
-    session.wait_for_bar("the dialog", |bar| bar_shows(bar, "confirming"));
-    assert_eq!(world.processes(" pipe ").len(), 2);
-
-    world.processes("--server").into_iter().for_each(process::kill);
-    until("the pipes and the bridge to end", || {
-        (world.processes(" pipe ").is_empty() && world.processes("maalem bridge").is_empty()).then_some(())
-    });
-}
-
-#[test]
 fn a_pattern_in_the_config_reaches_the_plugin() {
     let world = world();
     // What a later Claude might draw, seen through a relay.

@@ -1,121 +1,130 @@
 //! Things that break around working agents, and places where maalem must work all the same.
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use maalem_e2e::drill::Drill;
 use maalem_e2e::everyday::bar_shows;
-use maalem_e2e::model::{bash, text};
+use maalem_e2e::faults::{self, BRIDGE, Fault, HOLDER, Machine, SIDECAR};
+use maalem_e2e::model::{bash, call};
 use maalem_e2e::process::{self, Signal};
-use maalem_e2e::{Gate, Session, World, until};
+use maalem_e2e::{Gate, Session, tool, until};
+use serde_json::json;
 
 use crate::inbox::id;
-use crate::{Script, audit, pid_of, spawn, state, world};
+use crate::{Script, audit, spawn, world};
 
 const TOUCH: &str = "[[rule]]\nallow = ['Bash(touch *)']\n";
 
-fn signal(world: &World, name: &str, signal: Signal) {
-    let pids = world.processes(name);
-    assert!(!pids.is_empty(), "{name} is not running");
-    pids.into_iter().for_each(|pid| process::signal(pid, signal));
+/// Runs the calling test on a machine of its own.
+fn on_machine(test: impl FnOnce(&Machine)) {
+    // Its owner's rights are needed to install it.
+    tool(&["faketime"]);
+    let name = std::thread::current().name().unwrap().to_owned();
+    match faults::confine([name, "--exact".into(), "--nocapture".into(), "--quiet".into()]) {
+        Some(success) => assert!(success, "it failed in its namespaces, or they could not be made"),
+        None => test(&Machine::new(env!("CARGO_BIN_EXE_maalem"))),
+    }
+}
+
+/// Each fault strikes a pane on its way to a dialog, and a `send` on its way to a call that a rule allows.
+fn survive(machine: &Machine, faults: &[Fault]) {
+    let (world, drill) = (&machine.world, Drill::start(machine, 1, 0));
+    for fault in faults {
+        let (gate, prompts) = (Gate::default(), world.model.prompts().len());
+        std::thread::scope(|scope| {
+            scope.spawn(|| drill.work(drill.agents().next().unwrap(), &gate));
+            until("the prompt", || (world.model.prompts().len() > prompts).then_some(()));
+            eprintln!("{fault:?}");
+            let recovery = drill.round(*fault, Duration::ZERO, || gate.open());
+            eprintln!("right again after {recovery:.1?}");
+        });
+    }
+    drill.check_approvals();
 }
 
 #[test]
-fn the_bar_comes_right_after_a_frozen_bridge_or_server_and_a_reloaded_plugin() {
-    let world = world();
-    let session = Session::open(&world);
-    session.claude("--name a");
-    session.wait_for_bar("the agent", |bar| bar_shows(bar, "idle"));
-    let url = format!("file:{}/.local/share/maalem/maalem.wasm", world.home.display());
-    let faults: [&dyn Fn(); 3] = [
-        &|| signal(&world, "maalem bridge", Signal::STOP),
-        &|| {
-            signal(&world, "--server", Signal::STOP);
-            std::thread::sleep(Duration::from_secs(1));
-            signal(&world, "--server", Signal::CONT);
-        },
-        &|| {
-            drop(Session::action(
-                &world,
-                &["start-or-reload-plugin", "--configuration", "role=watcher", &url],
-            ))
-        },
-    ];
-    for (round, fault) in faults.into_iter().enumerate() {
-        let gate = Gate::default();
-        session.prompt(&world.play([vec![gate.wait(), bash(&format!("mkdir {round}"))]]));
-        state(&world, "thinking");
-        gate.open();
-        fault();
-        session.wait_for_bar("the dialog", |bar| bar_shows(bar, "confirming"));
-        world.maalem(&["approve", id(&world.request("the request", |_| true))]);
-        session.wait_for_bar("the turn's end", |bar| bar_shows(bar, "idle"));
-    }
-    assert_eq!(audit(&world).len(), 3);
-    until("one bridge", || {
-        (world.processes("maalem bridge").len() == 1 && world.processes(" pipe ").len() == 2).then_some(())
+fn agents_outlast_killed_frozen_and_crashed_parts() {
+    on_machine(|machine| survive(machine, &Fault::ALL[..11]));
+}
+
+#[test]
+fn agents_outlast_what_befalls_the_machine_and_their_data_stays_private() {
+    on_machine(|machine| {
+        let world = &machine.world;
+        rustix::process::umask(rustix::fs::Mode::empty());
+        survive(machine, &Fault::ALL[11..]);
+        world.maalem(&["search", "reply"]);
+        let folders = [
+            world.home.join(".local/state/maalem"),
+            world.home.join(".local/share/maalem"),
+            world.root().join("run/maalem"),
+        ];
+        for file in
+            folders.iter().flat_map(walkdir::WalkDir::new).flatten().filter(|file| !file.path_is_symlink())
+        {
+            assert!(
+                file.metadata().ok().is_none_or(|found| found.mode() & 0o077 == 0),
+                "{file:?} is open to others"
+            );
+        }
     });
 }
 
 #[test]
-fn a_turn_outlasts_a_frozen_holder_a_frozen_sidecar_and_an_upgrade() {
-    let world = world();
-    world.config(TOUCH);
-    let agent = spawn(&world, "a");
-    let freeze = |name| {
-        signal(&world, name, Signal::STOP);
-        std::thread::sleep(Duration::from_millis(700));
-    };
-    let upgrade = || {
-        let newer = world.root().join("newer");
-        assert!(
-            world
-                .command(&["cp", env!("CARGO_BIN_EXE_maalem"), newer.to_str().unwrap()])
-                .status()
-                .unwrap()
-                .success()
-        );
-        let old = pid_of(&world.json(&["daemon", "status"]));
-        world.install("maalem", &newer);
-        assert_ne!(pid_of(&world.json(&["daemon", "start"])), old);
-    };
-    for (round, victim) in [Some("maalem hold"), Some("daemon run"), None].into_iter().enumerate() {
-        let gate = Gate::default();
-        let mut send = world.lines(&[
-            "send",
-            &agent,
-            &world.play([vec![gate.wait(), bash(&format!("touch {round}"))], vec![text("Through.")]]),
-        ]);
-        state(&world, "thinking");
-        victim.map_or_else(upgrade, freeze);
-        gate.open();
-        victim.inspect(|name| {
-            freeze(name);
-            signal(&world, name, Signal::CONT);
+fn files_are_watched_again_once_they_can_be() {
+    on_machine(|machine| {
+        let world = &machine.world;
+        spawn(world, "a");
+        let status_files =
+            format!(" ino:{:x} ", world.home.join(".claude/sessions").metadata().unwrap().ino());
+        let is_watched = || {
+            let descriptors =
+                std::fs::read_dir(format!("/proc/{}/fdinfo", world.processes(SIDECAR)[0])).unwrap();
+            descriptors
+                .flat_map(|file| std::fs::read_to_string(file?.path()))
+                .any(|info| info.contains(&status_files))
+        };
+        machine.suffer(Fault::NoWatches, || {
+            world.agent("the agent", |agent| agent["headless"] == true);
+            assert_eq!(world.maalem(&["send", "a", "hello"]), "Echo: hello\n");
+            assert!(!is_watched());
         });
-        assert_eq!(send.wait("the reply", |_| true)["text"], "Through.");
-    }
-    assert_eq!(
-        audit(&world),
-        ["allow rule hook touch 0", "allow rule hook touch 1", "allow rule hook touch 2"]
-    );
+        until("a watch", || is_watched().then_some(()));
+    });
 }
 
 #[test]
 fn on_a_full_disk_nothing_is_approved_unrecorded_and_denials_hold() {
-    let world = world();
-    world.config("[[rule]]\nallow = ['Bash(touch *)']\ndeny = ['Bash(mkdir *)']\n");
-    let agent = spawn(&world, "a");
-    // Today's and tomorrow's, in case the test spans midnight.
-    let full = "mkdir -p audit; for day in today tomorrow; do ln -s /dev/full audit/$(date -u -d $day +%F).jsonl; done";
-    let state = world.home.join(".local/state/maalem");
-    assert!(world.command(&["sh", "-c", full]).current_dir(&state).status().unwrap().success());
-    world.fails(3, &["send", &agent, &world.play([vec![bash("mkdir denied")], vec![bash("touch wanted")]])]);
-    let request = world.request("the request", |_| true);
-    assert!(world.fails(1, &["approve", id(&request)]).contains("No space left"));
-    assert_eq!(["denied", "wanted"].map(|file| world.project.join(file).exists()), [false, false]);
-    std::fs::remove_dir_all(state.join("audit")).unwrap();
-    world.maalem(&["approve", id(&request)]);
-    world.wait_for_file("wanted");
+    on_machine(|machine| {
+        let world = &machine.world;
+        world.config("[[rule]]\nallow = ['Bash(touch *)']\ndeny = ['Bash(mkdir *)']\n");
+        spawn(world, "a");
+        world.maalem(&["send", "a", &world.play([vec![bash("touch before")]])]);
+        // This row is cut short where the audit's last block ends.
+        let long = call("Bash", json!({"command": "touch wanted", "description": "long ".repeat(1000)}));
+        machine.suffer(Fault::FullDisk, || {
+            world.agent("the agent", |agent| agent["headless"] == true);
+            world.fails(3, &["send", "a", &world.play([vec![bash("mkdir denied")], vec![long]])]);
+            let request = world.request("the request", |_| true);
+            assert!(world.fails(1, &["approve", id(&request)]).contains("No space left"));
+            assert_eq!(["denied", "wanted"].map(|file| world.project.join(file).exists()), [false, false]);
+        });
+        world.maalem(&["approve", id(&world.request("the request", |_| true))]);
+        world.wait_for_file("wanted");
+        assert_eq!(
+            audit(world),
+            [
+                "allow rule hook touch before",
+                "deny rule pre_tool_use mkdir denied",
+                "allow user hook touch wanted"
+            ]
+        );
+        let sidecar = world.processes(SIDECAR);
+        world.maalem(&["daemon", "stop"]);
+        assert!(!process::is_alive(sidecar[0]));
+    });
 }
 
 #[test]
@@ -148,4 +157,37 @@ fn the_main_job_runs_in_a_long_home_with_spaces_and_other_scripts_and_no_runtime
     drop(session);
     drop(world);
     std::fs::remove_dir_all(socket.parent().unwrap()).unwrap();
+}
+
+#[test]
+fn a_watcher_that_crashes_while_the_session_is_detached_is_back_on_attaching() {
+    let world = world();
+    let session = Session::open(&world);
+    session.claude("");
+    session.prompt(&world.play([vec![bash("touch asked")]]));
+    session.wait_for_bar("the dialog", |bar| bar_shows(bar, "confirming"));
+    session.detach();
+    let bridge = world.processes(BRIDGE);
+    faults::crash_plugin(&world, true);
+    until("its bridge to end", || (!process::is_alive(bridge[0])).then_some(()));
+    world.maalem(&["approve", id(&world.request("the request", |_| true))]);
+    Session::open(&world).wait_for_bar("the turn's end", |bar| bar_shows(bar, "idle"));
+}
+
+#[test]
+fn a_prompt_waits_for_a_holder_that_stalls_and_for_a_bridge_that_is_replaced() {
+    let world = world();
+    let session = Session::open(&world);
+    session.claude("--name pane");
+    session.wait_for_bar("the agent", |bar| bar_shows(bar, "idle"));
+    spawn(&world, "headless");
+    let [holder, bridge] = [HOLDER, BRIDGE].map(|name| world.processes(name)[0]);
+    [holder, bridge].into_iter().for_each(|pid| process::signal(pid, Signal::STOP));
+    let sends = ["headless", "pane"].map(|agent| world.lines(&["send", agent, "hello"]));
+    until("the frozen bridge to be given up on", || (!process::is_alive(bridge)).then_some(()));
+    process::signal(holder, Signal::CONT);
+    for mut send in sends {
+        assert_eq!(send.wait("the reply", |_| true)["text"], "Echo: hello");
+    }
+    assert_eq!(world.model.prompts(), ["hello", "hello"]);
 }

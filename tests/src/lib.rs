@@ -1,7 +1,9 @@
 //! The end-to-end harness: a throwaway home, a scripted model on loopback, and the real Claude Code and
 //! Zellij on PTYs. Only the model is scripted.
 
+pub mod drill;
 pub mod everyday;
+pub mod faults;
 mod lines;
 pub mod model;
 pub mod process;

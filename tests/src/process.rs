@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 pub use rustix::process::Signal;
@@ -51,4 +52,24 @@ pub(crate) fn started_under(root: &Path) -> Vec<u32> {
         String::from_utf8_lossy(&environment).contains(&*root.to_string_lossy())
     };
     parents.keys().filter(|pid| is_ours(*pid) && names_root(*pid)).copied().collect()
+}
+
+/// Waits until each of these processes has been seen at rest, which one that spins never is, however busy the machine.
+#[track_caller]
+pub fn wait_for_rest(mut pids: Vec<u32>) {
+    let ticks =
+        |pid| stat(pid).map(|fields| fields[11..13].iter().flat_map(|time| time.parse::<u64>()).sum::<u64>());
+    let runs = |pid| {
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        let mut threads = threads.filter_map(|thread| stat(thread.file_name().to_str()?.parse().ok()?));
+        threads.any(|fields| fields[0] == "R")
+    };
+    let deadline = Instant::now() + crate::DEADLINE;
+    while !pids.is_empty() {
+        let names = || pids.iter().map(|pid| command_line(*pid)).collect::<Vec<_>>();
+        assert!(Instant::now() < deadline, "left spinning: {:?}", names());
+        let before: HashMap<_, _> = pids.iter().map(|pid| (*pid, ticks(*pid).unwrap_or(0))).collect();
+        std::thread::sleep(Duration::from_millis(150));
+        pids.retain(|pid| ticks(*pid).is_some_and(|now| now > before[pid] + 2) || runs(*pid));
+    }
 }

@@ -34,11 +34,12 @@ impl<'a> Session<'a> {
     /// Runs `zellij action` on this session and returns what it printed.
     #[track_caller]
     pub fn action(world: &World, arguments: &[&str]) -> String {
-        // A busy Zellij can miss the question of whether it is alive.
+        // A busy Zellij can miss the question of whether it is alive, and forget a client that came as another left.
         let output = crate::until("the session", || {
-            let output =
-                world.command(&["zellij", "--session", NAME, "action"]).args(arguments).output().unwrap();
-            (!String::from_utf8_lossy(&output.stderr).contains("no active session")).then_some(output)
+            let mut action = world.command(&["timeout", "20", "zellij", "--session", NAME, "action"]);
+            let output = action.args(arguments).output().unwrap();
+            let missed = String::from_utf8_lossy(&output.stderr).contains("no active session");
+            (!missed && output.status.code() != Some(124)).then_some(output)
         });
         assert!(
             output.status.success(),

@@ -1,126 +1,119 @@
-//! `make soak`: twenty real agents work under random faults. Every turn must return its own reply, every command must
-//! run once with one approval in the audit, and the sidecar must not grow.
+//! `make soak`: twenty real agents work under random faults. Besides what every drill checks, the state must be right
+//! within five seconds of each fault's end, and maalem's processes must not grow.
 //!
-//! Usage: `soak MAALEM [MINUTES]`
+//! Usage: `soak MAALEM [MINUTES [SEED]]`
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use maalem_e2e::model::{bash, text};
-use maalem_e2e::process::{self, Signal};
-use maalem_e2e::{Session, World};
+use maalem_e2e::drill::Drill;
+use maalem_e2e::faults::{self, Fault, HOLDER, Machine, SERVER, SIDECAR};
+use maalem_e2e::{Gate, World, process};
 
-const HEADLESS: usize = 16;
+/// With the drill's witness, these make twenty.
+const HEADLESS: usize = 15;
 const PANES: usize = 4;
+/// An agent's pause between two turns.
+const PAUSE: Duration = Duration::from_secs(10);
+const RECOVERY: Duration = Duration::from_secs(5);
+/// Longer than a frozen process takes to be given up on.
+const LONGEST_FAULT_MS: u64 = 9000;
+/// These are spared for the second half, since only a process that lives on can be seen to grow.
+const MEASURED: [&str; 3] = [SIDECAR, HOLDER, SERVER];
 
-/// Who is hit, and whether for good. The sidecar is spared for the last part, so that its growth can be seen.
-const FAULTS: [(&str, bool); 7] = [
-    ("maalem bridge", true),
-    ("maalem bridge", false),
-    ("maalem hold", false),
-    ("--server", false),
-    (" pipe ", true),
-    ("daemon run", false),
-    ("daemon run", true),
-];
-
-fn main() {
-    let mut arguments = std::env::args().skip(1);
-    let world = World::new(std::fs::canonicalize(arguments.next().expect("the path of maalem")).unwrap());
-    let length =
-        Duration::from_secs_f64(arguments.next().map_or(20.0, |minutes| minutes.parse().unwrap()) * 60.0);
-    world.config("[[rule]]\nallow = ['Bash(mkdir *)']\n");
-    let _session = Session::open(&world);
-    let names: Vec<_> = (0..HEADLESS + PANES).map(|index| format!("a{index}")).collect();
-    for (index, name) in names.iter().enumerate() {
-        world.maalem(&if index < HEADLESS { ["spawn", "--name", name] } else { ["new", "--tab", name] });
+fn main() -> ExitCode {
+    if let Some(success) = faults::confine(std::env::args().skip(1)) {
+        return ExitCode::from(u8::from(!success));
     }
+    let mut arguments = std::env::args().skip(1);
+    let machine = Machine::new(arguments.next().expect("the path of maalem"));
+    let minutes = arguments.next().map_or(20.0, |minutes| minutes.parse().unwrap());
+    let length = Duration::from_secs_f64(minutes * 60.0);
+    let seed = arguments.next().map_or(UNIX_EPOCH.elapsed().unwrap().as_secs(), |seed| seed.parse().unwrap());
+    println!("seed {seed}");
+    let mut random = fastrand::Rng::with_seed(seed);
 
-    let (stop, turns, start) = (AtomicBool::new(false), AtomicUsize::new(0), Instant::now());
-    let mut samples = Vec::new();
+    let drill = Drill::start(&machine, HEADLESS, PANES);
+    let (start, stop, open) = (Instant::now(), AtomicBool::new(false), Gate::default());
+    open.open();
+    let (mut recoveries, mut samples) = (BTreeMap::<Fault, Vec<Duration>>::new(), Vec::new());
     std::thread::scope(|scope| {
-        for name in &names {
-            scope.spawn(|| {
+        let _stop = SetOnDrop(&stop);
+        for agent in drill.agents() {
+            let (drill, stop, open, mut random) = (&drill, &stop, &open, random.fork());
+            scope.spawn(move || {
+                let _stop = SetOnDrop(stop);
                 while !stop.load(Ordering::Relaxed) {
-                    work(&world, name, turns.fetch_add(1, Ordering::Relaxed));
-                    std::thread::sleep(Duration::from_secs(10));
+                    drill.work(agent, open);
+                    std::thread::sleep(PAUSE.mul_f64(0.5 + random.f64()));
                 }
             });
         }
-        let mut random = 0x2545_f491_4f6c_dd1d_u64;
-        while start.elapsed() < length {
-            random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            let sparing = start.elapsed() > length / 2;
-            let (victim, for_good) = FAULTS[(random >> 33) as usize % (FAULTS.len() - usize::from(sparing))];
-            let pids = world.processes(victim);
-            if let Some(pid) = pids.get((random >> 20) as usize % pids.len().max(1)) {
-                process::signal(*pid, if for_good { Signal::KILL } else { Signal::STOP });
-                std::thread::sleep(Duration::from_millis((random >> 40) % 3000));
-                process::signal(*pid, Signal::CONT);
+        // Drawn like cards, so that every kind has its turn.
+        let mut deck = Vec::new();
+        while start.elapsed() < length && !stop.load(Ordering::Relaxed) {
+            let Some(fault) = deck.pop() else {
+                deck = Fault::ALL.into();
+                random.shuffle(&mut deck);
+                continue;
+            };
+            let measuring = start.elapsed() > length / 2;
+            if measuring && MEASURED.iter().any(|name| fault.ends(name)) {
+                continue;
             }
-            std::thread::sleep(Duration::from_secs(4));
-            if let [sidecar] = world.processes("daemon run")[..]
-                && sparing
-            {
-                let descriptors = std::fs::read_dir(format!("/proc/{sidecar}/fd")).unwrap().count();
-                samples
-                    .push((process::stat(sidecar).unwrap()[21].parse::<usize>().unwrap() * 4, descriptors));
-            }
+            let lasts = Duration::from_millis(if fault.lasts() { random.u64(..LONGEST_FAULT_MS) } else { 0 });
+            println!("{:4} s: {fault:?} for {lasts:.1?}", start.elapsed().as_secs());
+            recoveries.entry(fault).or_default().push(drill.round(fault, lasts, || {}));
+            samples.extend(measuring.then(|| MEASURED.map(|name| size_of(&machine.world, name))));
         }
-        stop.store(true, Ordering::Relaxed);
     });
 
-    let (turns, audit) = (turns.into_inner(), world.json(&["audit", "--verdict", "allow"]));
-    for turn in 0..turns {
-        let rows = audit
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|row| row["input"]["command"] == format!("mkdir t{turn}"));
-        assert_eq!(rows.count(), 1, "the approvals of turn {turn}");
-    }
-    let least = |samples: &[(usize, usize)]| {
-        (samples.iter().map(|s| s.0).min().unwrap(), samples.iter().map(|s| s.1).min().unwrap())
+    println!("{} commands ran, each once and with one approval in the audit", drill.check_approvals());
+    let mut passed = true;
+    let mut judge = |holds: bool, line: String| {
+        println!("{} {line}", if holds { "ok    " } else { "FAILED" });
+        passed &= holds;
     };
-    let (early, late) =
-        (least(&samples[samples.len() / 4..samples.len() / 2]), least(&samples[samples.len() * 3 / 4..]));
-    println!("{turns} turns, each with its own reply and one approval");
-    println!(
-        "the sidecar went from {} to {} kB, and from {} to {} descriptors",
-        early.0, late.0, early.1, late.1
-    );
-    assert!(late.0 < early.0 * 5 / 4 && late.1 < early.1 + names.len());
+    for (fault, times) in recoveries {
+        let worst = times.iter().max().unwrap();
+        judge(
+            *worst <= RECOVERY,
+            format!("{fault:?}, {} times: right again within {worst:.1?}", times.len()),
+        );
+    }
+    let third = samples.len().div_ceil(3);
+    for (index, name) in MEASURED.into_iter().enumerate() {
+        // The least of many samples leaves out what a turn under way holds.
+        let least = |samples: &[[[usize; 2]; 3]]| {
+            [0, 1].map(|kind| samples.iter().map(|sample| sample[index][kind]).min().expect("a longer run"))
+        };
+        let [early, late] =
+            [&samples[samples.len() / 3..][..third], &samples[samples.len() - third..]].map(least);
+        judge(
+            late[0] <= early[0] * 11 / 10 + 1024 && late[1] <= early[1] + 4,
+            format!(
+                "`{name}` went from {} to {} kB, and from {} to {} descriptors",
+                early[0], late[0], early[1], late[1]
+            ),
+        );
+    }
+    ExitCode::from(u8::from(!passed))
 }
 
-/// One turn. A fault may keep a prompt from being sent or leave a request to the user, but must say so.
-fn work(world: &World, name: &str, turn: usize) {
-    let reply = format!("Reply {turn}.");
-    let prompt =
-        world.model.script(&format!("t{turn}"), [vec![bash(&format!("mkdir t{turn}"))], vec![text(&reply)]]);
-    let sent = || world.model.prompts().iter().filter(|seen| **seen == prompt).count();
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while sent() == 0 {
-        let output = world.output(&["send", name, &prompt], "");
-        let message = String::from_utf8_lossy(&output.stderr);
-        match output.status.code() {
-            Some(0) => assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), reply),
-            Some(3) => {}
-            _ => {
-                assert!(Instant::now() < deadline && sent() == 0, "turn {turn}: {message}");
-                std::thread::sleep(Duration::from_secs(2));
-            }
-        }
+/// Resident kB and open descriptors.
+fn size_of(world: &World, name: &str) -> [usize; 2] {
+    let pid = faults::oldest(world, name).unwrap();
+    let pages: usize = process::stat(pid).unwrap()[21].parse().unwrap();
+    [pages * 4, std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()]
+}
+
+/// Ends the run when any thread ends, also by a failed check.
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
     }
-    while !world.project.join(format!("t{turn}")).exists() {
-        assert!(Instant::now() < deadline, "turn {turn} is stuck: {}", world.maalem(&["inbox"]));
-        let inbox =
-            serde_json::from_slice::<Vec<serde_json::Value>>(&world.output(&["inbox", "--json"], "").stdout)
-                .unwrap_or_default();
-        inbox
-            .iter()
-            .filter(|request| request["agent_name"] == name)
-            .for_each(|request| drop(world.output(&["approve", request["id"].as_str().unwrap()], "")));
-        std::thread::sleep(Duration::from_millis(500));
-    }
-    assert_eq!(sent(), 1, "the sends of turn {turn}");
 }
