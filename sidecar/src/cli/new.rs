@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use maalem_protocol::{Call, Event, State, Status, TurnEvent};
 
 use super::output::{Output, warn};
 use crate::client::Client;
-use crate::zellij::{action, attend, run};
+use crate::zellij::{action, ask, attend, run};
 use crate::{Claude, api, clock, os};
 
 #[derive(clap::Args)]
@@ -134,18 +134,31 @@ impl Pane<'_> {
         if let Some(dir) = self.claude_dir {
             command.arg("env").arg(format!("CLAUDE_CONFIG_DIR={}", dir.display()));
         }
+        let before = self.terminals().await?;
         let made = run(command.arg("claude").args(&name).args(&self.arguments)).await?;
-        let id: u32 = made
-            .trim()
-            .trim_start_matches("terminal_")
-            .parse()
-            .with_context(|| format!("zellij: {}", made.trim()))?;
-        if !self.tab {
+        let id = made.trim().trim_start_matches("terminal_").parse().ok();
+        if let Some(id) = id.filter(|_| !self.tab) {
             return Ok(vec![id]);
         }
-        let panes: Vec<serde_json::Value> =
-            serde_json::from_str(&run(action(self.session, "list-panes").args(["--json", "--tab"])).await?)?;
-        let in_tab = panes.iter().filter(|pane| pane["tab_id"] == id && pane["is_plugin"] == false);
-        Ok(in_tab.filter_map(|pane| pane["id"].as_u64()?.try_into().ok()).collect())
+        // Zellij can do the work and lose its reply.
+        let is_ours =
+            |(pane, tab): &(u32, u32)| id.map_or(before.iter().all(|old| old.0 != *pane), |id| id == *tab);
+        let panes: Vec<_> =
+            self.terminals().await?.into_iter().filter(is_ours).map(|(pane, _)| pane).collect();
+        ensure!(!panes.is_empty(), "Zellij opened no pane. {}", made.trim());
+        Ok(panes)
+    }
+
+    /// The id of each terminal pane in the session, and of its tab.
+    async fn terminals(&self) -> Result<Vec<(u32, u32)>> {
+        #[derive(serde::Deserialize)]
+        struct Listed {
+            id: u32,
+            tab_id: u32,
+            is_plugin: bool,
+        }
+        let panes: Vec<Listed> =
+            serde_json::from_str(&ask(action(self.session, "list-panes").args(["--json", "--tab"])).await?)?;
+        Ok(panes.into_iter().filter(|pane| !pane.is_plugin).map(|pane| (pane.id, pane.tab_id)).collect())
     }
 }

@@ -53,3 +53,14 @@ pub async fn run(command: &mut tokio::process::Command) -> Result<String> {
     }
     bail!("zellij: {}", complaint.trim())
 }
+
+/// The same for an action that changes nothing and always prints, which is repeated when its reply is lost.
+pub async fn ask(command: &mut tokio::process::Command) -> Result<String> {
+    for _ in 0..ATTEMPTS {
+        let reply = run(command).await?;
+        if !reply.trim().is_empty() {
+            return Ok(reply);
+        }
+    }
+    bail!("Zellij does not answer")
+}

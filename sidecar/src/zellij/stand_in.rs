@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
 
-use super::{action, run};
+use super::{action, ask};
 use crate::client::Client;
 use crate::{assets, claude, clock, os};
 
@@ -25,7 +25,7 @@ impl Drop for StandIn {
 
 /// Sees to it that a session is running and has a client. A new one gets maalem's bar and hooks.
 pub async fn attend(client: &Client, session: &str) -> Result<Option<StandIn>> {
-    let clients = run(&mut action(session, "list-clients")).await.unwrap_or_default();
+    let clients = ask(&mut action(session, "list-clients")).await.unwrap_or_default();
     if clients.starts_with("CLIENT") && clients.lines().count() > 1 {
         return Ok(None);
     }
