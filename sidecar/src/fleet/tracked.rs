@@ -289,12 +289,12 @@ impl Tracked {
         }
         let rows = self.transcript.as_mut().map(Tail::new_rows).unwrap_or_default();
         // Rows from before the clock was set back must not pass for newer than those behind them.
-        let (now, wall) = (clock::now(), clock::wall());
+        let wall = clock::wall();
         let (mut next, mut times) = (wall, Vec::new());
         for row in rows.iter().rev() {
             let time = row.at.map(|at| at.as_millisecond()).map(|time| if time > wall { next } else { time });
             next = time.unwrap_or(next);
-            times.push(time.map(|time| now - (wall - time)));
+            times.push(time.map(clock::from_wall));
         }
         for (row, at) in rows.into_iter().zip(times.into_iter().rev()).filter(|(row, _)| !row.sidechain) {
             self.limits.progress_at = self.limits.progress_at.max(at.unwrap_or(now));

@@ -42,6 +42,20 @@ pub async fn follow(shared: &Shared, id: &str, mark: &Mark, writer: &mut Writer)
     }
 }
 
+fn is_since(mark: &Mark, row: &Row) -> bool {
+    // Times say nothing once the clock has been set back.
+    mark.at > clock::wall() || row.at.is_none_or(|at| at.as_millisecond() >= mark.at - 2)
+}
+
+/// Whether the transcript has the marked prompt, which holds across a restart of the sidecar and a jump of the clock.
+pub(super) fn has_begun(agent: &Tracked, mark: &Mark) -> bool {
+    let tail = agent.transcript.as_ref().filter(|_| agent.session_id.as_ref() == Some(&mark.session_id));
+    let rows = tail.map(|tail| Tail::at(tail.path.clone(), mark.offset).new_rows()).unwrap_or_default();
+    let mut events =
+        rows.iter().filter(|row| !row.sidechain && is_since(mark, row)).flat_map(|row| &row.events);
+    events.any(|event| matches!(event, Event::Prompt { text, typed: true } if mark.opening == Some(paste::opening(text))))
+}
+
 enum End {
     Done,
     Failed(String),
@@ -192,9 +206,7 @@ impl<'a> Turn<'a> {
     }
 
     fn take(&mut self, row: Row) {
-        // Times say nothing once the clock has been set back.
-        let is_ours =
-            self.mark.at > clock::wall() || row.at.is_none_or(|at| at.as_millisecond() >= self.mark.at - 2);
+        let is_ours = is_since(self.mark, &row);
         if self.started {
             self.usage.extend(row.message_id.clone().zip(row.usage));
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use maalem_protocol::{Guard, Mark, PromptStep, Request, State};
 use maalem_screen::Summary;
 
+use super::follow::has_begun;
 use super::paste::{self, Delivery};
 use super::{failure, is_at_rest};
 use crate::clock::{self, Ms};
@@ -47,7 +48,10 @@ pub async fn prompt(
                 .then_some(true)
                 .or(agent.facts.exited.map(|_| false)))
         });
-        clock::within(time, ack).await.transpose().map(|ack| ack == Some(true))
+        match clock::within(time, ack).await {
+            Some(ack) => ack,
+            None => shared.with(|sidecar| sidecar.agent(id).map(|agent| has_begun(agent, mark))),
+        }
     };
     // The sidecar died around the moment of typing. Keys that were on their way have expired by the end of this.
     if let Some(mark) = earlier
