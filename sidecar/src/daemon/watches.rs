@@ -21,6 +21,14 @@ pub struct Watches {
     transcripts: HashMap<String, PathBuf>,
 }
 
+fn new_watcher(changes: mpsc::Sender<PathBuf>) -> notify::Result<RecommendedWatcher> {
+    let handler = move |event: notify::Result<notify::Event>| {
+        event.into_iter().flat_map(|event| event.paths).for_each(|path| drop(changes.try_send(path)));
+    };
+    // Without the mask, our own reads would be reported.
+    RecommendedWatcher::new(handler, Config::default().with_event_kinds(EventKindMask::CORE))
+}
+
 impl Watches {
     pub fn start(sidecar: Weak<RefCell<Sidecar>>) -> Self {
         let (sender, mut changes) = mpsc::channel::<PathBuf>(4096);
@@ -34,8 +42,9 @@ impl Watches {
                 });
             }
         });
+        let watcher = new_watcher(sender.clone()).ok();
         Self {
-            watcher: None,
+            watcher,
             changes: sender,
             refused: HashSet::new(),
             folders: HashMap::new(),
@@ -44,22 +53,8 @@ impl Watches {
     }
 
     fn try_watch(&mut self, path: &Path) -> notify::Result<()> {
-        let watcher = match &mut self.watcher {
-            Some(watcher) => watcher,
-            None => {
-                let changes = self.changes.clone();
-                let handler = move |event: notify::Result<notify::Event>| {
-                    event
-                        .into_iter()
-                        .flat_map(|event| event.paths)
-                        .for_each(|path| drop(changes.try_send(path)));
-                };
-                // Without the mask, our own reads would be reported.
-                let config = Config::default().with_event_kinds(EventKindMask::CORE);
-                self.watcher.insert(RecommendedWatcher::new(handler, config)?)
-            }
-        };
-        watcher.watch(path, RecursiveMode::NonRecursive)
+        let watcher = self.watcher.take().map_or_else(|| new_watcher(self.changes.clone()), Ok)?;
+        self.watcher.insert(watcher).watch(path, RecursiveMode::NonRecursive)
     }
 
     fn watch(&mut self, path: &Path) {
