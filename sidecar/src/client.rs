@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::clock::{self, Ms};
 use crate::files::{self, Stamp};
 use crate::paths::Paths;
+use crate::version::Version;
 use crate::wire::Link;
 use crate::{Error, Result, os};
 
@@ -32,8 +33,7 @@ pub fn greeting(binary: &Path) -> Greeting {
 }
 
 fn rank(greeting: &Greeting) -> (u32, Vec<u32>, i64) {
-    let version = greeting.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    (greeting.protocol, version, greeting.built)
+    (greeting.protocol, Version(greeting.version.clone()).numbers(), greeting.built)
 }
 
 impl Client {

@@ -26,6 +26,7 @@ mod requests;
 mod restore;
 mod setup;
 mod turns;
+mod version;
 mod wire;
 mod zellij;
 

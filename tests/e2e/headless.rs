@@ -76,11 +76,13 @@ fn arrives_exactly(world: &World, agent: &str, prompt: &str) {
     let output = world.output(&["send", agent, "-"], prompt);
     assert!(output.status.success(), "{:.40}: {}", prompt, String::from_utf8_lossy(&output.stderr));
     let got = &world.model.prompts()[before..];
+    let same = got.concat().chars().zip(prompt.chars()).take_while(|(got, sent)| got == sent).count();
+    let rest = |text: &str| text.chars().skip(same).take(80).collect::<String>();
     assert!(
         got == [prompt],
-        "sent {:?}, and the model got {:?}",
-        &prompt[..prompt.len().min(80)],
-        got.iter().map(|got| format!("{got:.80}")).collect::<Vec<_>>()
+        "after {same} characters, sent {:?} and got {:?}",
+        rest(prompt),
+        rest(&got.concat())
     );
 }
 
@@ -129,6 +131,16 @@ fn any_prompt_arrives_exactly_or_is_refused() {
     assert_ne!(world.json(&["send", &agent, "again"])["session_id"], before["session_id"]);
     world.maalem(&["send", &agent, "--command", "!touch shell"]);
     assert!(world.project.join("shell").exists());
+}
+
+#[test]
+fn an_older_claude_gets_the_whole_of_a_long_prompt() {
+    let world = world();
+    world.install_claude("2.1.200");
+    let agent = spawn(&world, "a");
+    for prompt in ["word ".repeat(12_000) + "end", "a line\n".repeat(200) + "see /tmp/a.png"] {
+        arrives_exactly(&world, &agent, &prompt);
+    }
 }
 
 #[test]
@@ -343,6 +355,7 @@ fn attach_shows_the_live_screen_and_leaves_the_agent_running() {
     world.maalem(&["send", &agent, "from outside"]);
     viewer.wait("Echo: from outside");
     viewer.send("\x1c");
+    viewer.wait("is still running");
     assert_eq!(viewer.exit_code(), 0);
     assert!(!viewer.screen().alternate_screen() && !viewer.screen().bracketed_paste());
     assert_eq!(world.maalem(&["send", &agent, "later"]), "Echo: later\n");

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::fleet::facts::Status;
 use crate::os::Process;
+use crate::version::Version;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -16,6 +17,7 @@ pub struct StatusFile {
     pub cwd: Option<PathBuf>,
     pub name: Option<String>,
     pub entrypoint: String,
+    pub version: Version,
     pub status_updated_at: Option<i64>,
     proc_start: Value,
     status: String,

@@ -187,6 +187,11 @@ impl Tracked {
             .or(self.status_file.as_ref().and_then(|file| file.name.as_deref()))
     }
 
+    /// False also when its version is unknown.
+    pub fn is_at_least(&self, version: [u32; 3]) -> bool {
+        self.status_file.as_ref().is_some_and(|file| file.version.is_at_least(version))
+    }
+
     pub fn name(&self) -> String {
         let folder = self.start_dir.as_ref().and_then(|dir| dir.file_name()?.to_str());
         let pane = || format!("pane-{}", self.seat.map_or(0, |seat| seat.place.pane));

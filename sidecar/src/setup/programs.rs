@@ -9,6 +9,7 @@ use maalem_protocol::text::one_line;
 
 use crate::claude;
 use crate::clock::{self, Ms};
+use crate::version::Version;
 
 /// Claude takes a second or two to start on a busy machine.
 const PATIENCE: Ms = 60_000;
@@ -37,17 +38,11 @@ pub async fn run(program: impl AsRef<OsStr>, arguments: &[impl AsRef<str>]) -> R
     Ok(printed.into())
 }
 
-pub struct Version(pub String);
-
 impl Version {
     pub async fn of(program: impl AsRef<OsStr>) -> Result<Self> {
         let printed = run(&program, &["--version"]).await?;
         let word = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
         Ok(Self(word.with_context(|| format!("{} names no version", program.as_ref().display()))?.into()))
-    }
-
-    pub fn is_at_least(&self, oldest: [u32; 3]) -> bool {
-        self.0.split(['.', '-']).map_while(|part| part.parse::<u32>().ok()).ge(oldest)
     }
 }
 

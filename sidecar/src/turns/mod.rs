@@ -10,6 +10,7 @@ pub use follow::follow;
 pub use live_text::LiveText;
 use maalem_protocol::text::clean;
 use maalem_protocol::{Guard, Order, Request, State};
+use maalem_screen::Summary;
 pub use paste::MAX_PROMPT;
 pub use prompt::prompt;
 
@@ -40,7 +41,7 @@ async fn failure(shared: &Shared, id: &str, what: &str) -> Error {
     let shown = if rows.is_empty() {
         String::new()
     } else {
-        format!(". Its last screen was:\n{}", rows[rows.len().saturating_sub(25)..].join("\n"))
+        format!(". Its last screen was:\n{}", rows[rows.len().saturating_sub(12)..].join("\n"))
     };
     Error::new(format!("{name} {what}{shown}"))
 }
@@ -70,22 +71,28 @@ pub async fn interrupt(shared: &Shared, id: &str) -> Result<()> {
     let at_rest = || {
         shared.until(id, |agent| Ok((is_at_rest(agent) || agent.view.state == State::Exited).then_some(())))
     };
-    let draft_of = |screen: maalem_screen::Summary| screen.prompt.and_then(|prompt| prompt.draft);
+    let draft_of = |screen: Summary| screen.prompt.and_then(|prompt| prompt.draft);
     if clock::within(0, at_rest()).await.is_some() {
         return Ok(());
     }
     let cleared_at = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.interrupts.clone()))?;
-    let draft_before = draft_of(shared.read(id).await?);
+    // A prompt that has only just been sent can still show as a draft.
+    let lingers =
+        shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.prompted_at + 1500 - clock::now()))?;
+    let is_empty = |screen: &Summary| draft_of(screen.clone()).is_none();
+    let had_no_draft = shared.read_until(id, lingers.max(0), is_empty).await?.is_some();
     // In vim's insert mode the first Esc only changes the mode. Two in quick succession would open a menu.
     for _ in 0..4 {
         shared.type_keys(id, Guard::Busy, "\x1b").await?;
         if clock::within(1200, at_rest()).await.is_some() {
             // Before any output, Esc puts the prompt back as a draft, which would block the next one.
-            if let Some(draft) = draft_of(shared.read(id).await?).filter(|_| draft_before.is_none()) {
+            let has_settled = |screen: &Summary| screen.interrupted || draft_of(screen.clone()).is_some();
+            let screen = shared.read_until(id, 700, has_settled).await?;
+            if let Some(draft) = screen.and_then(draft_of).filter(|_| had_no_draft) {
                 clock::sleep(cleared_at.get() + DOUBLE_PRESS - clock::now()).await;
                 cleared_at.set(clock::now());
                 shared.type_keys(id, Guard::Prompt { draft: Some(draft) }, "\x03").await?;
-                shared.read_until(id, 1000, |screen| draft_of(screen.clone()).is_none()).await?;
+                shared.read_until(id, 1000, is_empty).await?;
                 cleared_at.set(clock::now());
             }
             return Ok(());

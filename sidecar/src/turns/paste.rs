@@ -10,6 +10,10 @@ const MAX_PASTED: usize = 64 << 10;
 const PIECE_BYTES: usize = 700;
 const PIECE_BREAKS: usize = 2;
 
+/// From this version on, an Enter waits for every paste before it. An older one submits those that it has got to, so
+/// it gets its prompt in one.
+pub const TAKES_PIECES: [u32; 3] = [2, 1, 280];
+
 /// Typed alone, these end the session.
 const EXIT_WORDS: [&str; 6] = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"];
 
@@ -22,7 +26,7 @@ pub enum Delivery {
 }
 
 /// `has_editor` is whether maalem is this agent's editor. With `command`, the text may be a command.
-pub fn plan(text: &str, command: bool, has_editor: bool) -> Result<Delivery> {
+pub fn plan(text: &str, command: bool, has_editor: bool, takes_pieces: bool) -> Result<Delivery> {
     let refuse = |why: &str| Err(Error::new(format!("the prompt was not sent: {why}")));
     if text.len() > MAX_PROMPT {
         return refuse(&format!("it is over the limit of {} MiB", MAX_PROMPT >> 20));
@@ -62,16 +66,36 @@ pub fn plan(text: &str, command: bool, has_editor: bool) -> Result<Delivery> {
     match obstacle.into_iter().find(|(applies, _)| *applies) {
         Some(_) if has_editor => Ok(Delivery::Editor(text)),
         Some((_, why)) => refuse(why),
-        None => Ok(Delivery::Keys(
-            pieces(&text).map(|piece| format!("\x1b[200~{piece}\x1b[201~")).chain(["\r".into()]).collect(),
-        )),
+        None => {
+            let mut pieces: Vec<_> = pieces(&text, takes_pieces).collect();
+            // Claude folds a long paste away, with its space, which then has nothing to guard against.
+            let is_folded = |piece: &str| {
+                piece.trim_end().encode_utf16().count() > 800 || piece.matches('\n').count() > PIECE_BREAKS
+            };
+            pieces
+                .last_mut()
+                .filter(|last| is_folded(last))
+                .into_iter()
+                .for_each(|last| *last = last.trim_end());
+            let mut keys: Vec<_> = pieces.iter().map(|piece| format!("\x1b[200~{piece}\x1b[201~")).collect();
+            // Otherwise Enter is pressed once the draft shows.
+            keys.extend((takes_pieces || keys.len() == 1).then(|| "\r".into()));
+            Ok(Delivery::Keys(keys.concat()))
+        }
     }
 }
 
 /// Whether a draft, as far as the screen shows it, is a part of `text` and of nothing else.
 pub fn is_draft_of(draft: &str, text: &str) -> bool {
     let ink = |text: &str| text.split_whitespace().collect::<String>();
-    ink(text).contains(ink(draft).trim_end_matches('…'))
+    let (text, draft) = (ink(text), ink(draft));
+    // A long paste shows as `[Pasted text #1 +9 lines]`.
+    let mut parts = draft.trim_end_matches('…').split("[Pastedtext#");
+    let first = parts.next();
+    first
+        .into_iter()
+        .chain(parts.map(|part| part.split_once(']').map_or("", |(_, rest)| rest)))
+        .all(|part| text.contains(part))
 }
 
 /// Enough of a prompt to know its row in the transcript.
@@ -79,10 +103,11 @@ pub fn opening(text: &str) -> String {
     text.chars().filter(|character| character.is_alphanumeric()).take(64).collect()
 }
 
-fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+fn pieces(mut text: &str, small: bool) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let head = &text[..text.floor_char_boundary(PIECE_BYTES)];
-        let after_breaks = head.match_indices('\n').nth(PIECE_BREAKS - 1).map(|(at, _)| at + 1);
+        let head = if small { &text[..text.floor_char_boundary(PIECE_BYTES)] } else { text };
+        let after_breaks =
+            head.match_indices('\n').nth(PIECE_BREAKS - 1).filter(|_| small).map(|(at, _)| at + 1);
         // A paste that holds the path of an image attaches the image in place of the text.
         let lower = head.to_ascii_lowercase();
         let in_extension = [".png", ".jpg", ".jpeg", ".gif", ".webp"]
@@ -102,8 +127,8 @@ mod tests {
     #[test]
     fn pieces_are_small_and_add_up_to_the_text() {
         let text = "é😀 word\n".repeat(40) + &"ü".repeat(900) + " see /tmp/a.PNG";
-        assert_eq!(pieces(&text).collect::<String>(), text);
-        assert!(pieces(&text).all(|piece| piece.len() <= PIECE_BYTES
+        assert_eq!(pieces(&text, true).collect::<String>(), text);
+        assert!(pieces(&text, true).all(|piece| piece.len() <= PIECE_BYTES
             && piece.matches('\n').count() <= 2
             && !piece.contains(".PNG")));
     }
@@ -111,10 +136,10 @@ mod tests {
     #[test]
     fn text_never_becomes_a_command_or_a_key() {
         for text in ["/clear", "\n /clear now", "exit", "!rm x", "a\x1b[201~\rb", " "] {
-            assert!(plan(text, false, false).is_err(), "{text:?}");
+            assert!(plan(text, false, false, true).is_err(), "{text:?}");
         }
-        assert_eq!(plan("!rm x", false, true).unwrap(), Delivery::Editor("!rm x ".into()));
-        assert!(plan("/etc/hosts is wrong", false, false).is_ok());
-        assert!(plan("/clear", true, false).is_ok());
+        assert_eq!(plan("!rm x", false, true, true).unwrap(), Delivery::Editor("!rm x ".into()));
+        assert!(plan("/etc/hosts is wrong", false, false, true).is_ok());
+        assert!(plan("/clear", true, false, true).is_ok());
     }
 }

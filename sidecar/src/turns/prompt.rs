@@ -39,7 +39,13 @@ pub async fn prompt(
             .ok_or_else(|| Error::new("that agent runs elsewhere, so its reply could not be read"))?;
         Ok::<_, Error>((agent.queue.clone(), agent.holder.as_ref().map(|_| first.parent)))
     })?;
-    let delivery = paste::plan(text, command, holder_pid.is_some())?;
+    let plan = || {
+        let takes_pieces =
+            shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.is_at_least(paste::TAKES_PIECES)))?;
+        paste::plan(text, command, holder_pid.is_some(), takes_pieces)
+    };
+    // A prompt that cannot be sent is refused now, but an agent that is starting has yet to tell its version.
+    plan()?;
     let acknowledged = async |mark: &Mark, time| {
         let typed = clock::from_wall(mark.at) - 2;
         let ack = shared.until(id, |agent| {
@@ -83,7 +89,7 @@ pub async fn prompt(
             })
         })?;
         writer.ok(PromptStep::Typing(mark.clone())).await?;
-        let typed = match &delivery {
+        let typed = match &plan()? {
             Delivery::Keys(keys) => shared.type_keys(id, Guard::Prompt { draft }, keys).await?,
             Delivery::Editor(text) => {
                 through_editor(shared, id, holder_pid.unwrap_or(0), draft, text).await?
