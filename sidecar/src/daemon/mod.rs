@@ -234,6 +234,10 @@ async fn keep_time(shared: Shared) {
                 .flatten()
                 .fold(tick_due, Ms::min)
         });
+        // A round looks at every agent, so in a crowd the events of a few milliseconds share one.
+        if let rest @ 1.. = shared.with(|sidecar| sidecar.agents.len() as Ms / 64) {
+            clock::sleep(rest).await;
+        }
         clock::within(due - clock::now(), timer.notified()).await;
     }
 }
