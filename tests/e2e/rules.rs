@@ -132,9 +132,14 @@ fn a_prompt_in_auto_or_plan_mode_is_left_to_the_user() {
     let world = world();
     world.config("[[rule]]\nallow = ['Bash']\n");
     world.settings(json!({"useAutoModeDuringPlan": false}));
-    // The scripted model has no safety check, so auto mode falls back on asking.
+    // The scripted model has no safety check, so auto mode falls back on asking, and in older versions on refusing.
     world.maalem(&["spawn", "--name", "auto", "--permission-mode", "auto"]);
-    is_left_to_the_user(&world, "auto", bash("python3 -c 1"), "");
+    if world.claude_is_before(280) {
+        world.maalem(&["send", "auto", &world.play([vec![bash("python3 -c 1")]])]);
+        assert_eq!(audit(&world), [""; 0]);
+    } else {
+        is_left_to_the_user(&world, "auto", bash("python3 -c 1"), "");
+    }
     world.maalem(&["spawn", "--name", "planner", "--permission-mode", "plan"]);
     is_left_to_the_user(&world, "planner", call("Bash", json!({"command": "python3 -c 1"})), "plan mode");
     let request = plan(&world, "planner");
@@ -206,7 +211,9 @@ fn allow_rules_skip_print_mode_unless_they_opt_in_and_never_stall_it() {
     assert!(
         world.command(&["claude", "-p", &prompt, "--plugin-dir", &hooks]).output().unwrap().status.success()
     );
-    assert_eq!(["plain", "opted"].map(|file| world.project.join(file).exists()), [false, true]);
+    // Older versions run no permission hook under `-p`.
+    let opted = !world.claude_is_before(280);
+    assert_eq!(["plain", "opted"].map(|file| world.project.join(file).exists()), [false, opted]);
 }
 
 #[test]
@@ -319,12 +326,10 @@ fn backtest_and_suggest_learn_from_real_transcripts() {
     let world = world();
     let session = Session::open(&world);
     session.claude("");
-    session.prompt(
-        &world.play(
-            ["echo free", "./check all", "./check all", "./check all", "mkdir refused"]
-                .map(|command| vec![bash(command)]),
-        ),
-    );
+    let commands = ["echo free", "./check all", "./check all", "./check all", "mkdir refused"];
+    // An older transcript does not say which commands Claude allowed by itself.
+    let commands = &commands[usize::from(world.claude_is_before(280))..];
+    session.prompt(&world.play(commands.iter().map(|command| vec![bash(command)])));
     for _ in 0..3 {
         let request = world.request("a check", |request| request["summary"] == "./check all");
         world.maalem(&["approve", request["id"].as_str().unwrap()]);

@@ -151,11 +151,9 @@ impl Model {
 fn prompt_in(message: &Value) -> Option<&str> {
     let content = (message["role"] == "user").then_some(&message["content"])?;
     let blocks = content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
-    content
-        .as_str()
-        .into_iter()
-        .chain(blocks)
-        .rfind(|text| !text.trim_start().starts_with("<system-reminder>"))
+    content.as_str().into_iter().chain(blocks).rfind(|text| {
+        !["<system-reminder>", "Stop hook feedback"].iter().any(|own| text.trim_start().starts_with(own))
+    })
 }
 
 impl Stage {

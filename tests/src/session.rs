@@ -57,7 +57,10 @@ impl<'a> Session<'a> {
 
     /// Starts Claude in the focused pane and waits for its prompt.
     pub fn claude(&self, arguments: &str) {
-        self.run(&format!("claude {arguments}"));
+        // These versions ignore the variable, so their users get the hooks from `maalem setup`.
+        let hooks =
+            if self.world.claude_is_before(280) { "--plugin-dir \"$CLAUDE_CODE_PLUGIN_DIRS\" " } else { "" };
+        self.run(&format!("claude {hooks}{arguments}"));
         self.wait("❯\u{a0}");
     }
 

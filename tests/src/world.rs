@@ -98,6 +98,16 @@ impl World {
         self.install("claude", &tool(&["claude", version]));
     }
 
+    /// Whether this world's Claude Code is older than 2.1.`patch`.
+    pub fn claude_is_before(&self, patch: u32) -> bool {
+        let link = self.root().join("bin/claude").read_link().unwrap();
+        let package = link.parent().unwrap().join("../@anthropic-ai/claude-code/package.json");
+        let package: Value = serde_json::from_slice(&fs::read(package).unwrap()).unwrap();
+        let version =
+            package["version"].as_str().unwrap().split('.').map(|part| part.parse::<u32>().unwrap());
+        version.lt([2, 1, patch])
+    }
+
     /// Puts this machine's Node.js on the world's `PATH`.
     pub fn install_node(&self) {
         let path = std::env::var_os("PATH").unwrap();
