@@ -21,7 +21,7 @@ use crate::paths::Paths;
 pub const FORMAT: u32 = 1;
 
 /// The inputs that hold the content of files.
-const BODIES: [&str; 5] = ["content", "old_string", "new_string", "new_source", "file_text"];
+pub const BODIES: [&str; 5] = ["content", "old_string", "new_string", "new_source", "file_text"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Row {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ const MCP_READS: &[&str] = &["get", "list", "search", "read", "find", "view", "d
 const SHORTLIST: usize = 50;
 
 /// A call from a transcript.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PastCall {
     /// The tool's name.
     pub tool: String,
@@ -45,10 +46,13 @@ pub struct PastCall {
     pub cwd: PathBuf,
     /// The user said no.
     pub refused: bool,
+    /// How often all this happened.
+    pub times: usize,
 }
 
 impl PastCall {
-    fn call(&self) -> Call<'_> {
+    /// The call, as an agent without a name would make it now.
+    pub fn call(&self) -> Call<'_> {
         Call {
             tool: &self.tool,
             input: &self.input,
@@ -103,8 +107,8 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
     };
     let refused: Vec<&PastCall> = past.iter().filter(|past| past.refused).collect();
     let (still_asked, asked): (Vec<&PastCall>, Vec<&PastCall>) =
-        past.iter().filter(open).partition(|past| past.refused);
-    let keeps_asking = |added: &[&Candidate]| !still_asked.iter().any(|past| allowed(added, past));
+        past.par_iter().filter(open).partition(|past| past.refused);
+    let keeps_asking = |added: &[&Candidate]| !still_asked.par_iter().any(|past| allowed(added, past));
 
     let presets = Preset::ALL.map(|preset| {
         let mut policy = Policy::empty(&env);
@@ -121,10 +125,10 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
     }
 
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    for past in &asked {
-        for pattern in patterns(past, &under(&chosen, past), &env.home) {
-            *counts.entry(pattern).or_default() += 1;
-        }
+    let found: Vec<_> =
+        asked.par_iter().map(|past| patterns(past, &under(&chosen, past), &env.home)).collect();
+    for (past, patterns) in asked.iter().zip(found) {
+        patterns.into_iter().for_each(|pattern| *counts.entry(pattern).or_default() += past.times);
     }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
@@ -151,7 +155,7 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
     let mut suggestions = Vec::new();
     for _ in 0..2 {
         let saved: Vec<(&PastCall, Decision)> = asked
-            .iter()
+            .par_iter()
             .map(|&past| (past, under(&chosen, past)))
             .filter(|(_, decision)| decision.verdict == Verdict::Allow)
             .collect();
@@ -159,14 +163,14 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
             let others: Vec<&Candidate> =
                 chosen.iter().copied().filter(|other| other.name != candidate.name).collect();
             let used = saved
-                .iter()
+                .par_iter()
                 .filter(|(_, decision)| candidate.preset || decision.reason.contains(&candidate.name));
             let needed: Vec<_> = used.filter(|(past, _)| !allowed(&others, past)).collect();
             let example = needed.first()?.0.shown();
             Some(Suggestion {
                 pattern: candidate.name.clone(),
                 preset: candidate.preset,
-                saves: needed.len(),
+                saves: needed.iter().map(|(past, _)| past.times).sum(),
                 example,
             })
         };

@@ -6,7 +6,8 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use maalem_protocol::text::escaped;
-use maalem_rules::{Call, PastCall, Verdict};
+use maalem_rules::{PastCall, Verdict};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::output::Output;
@@ -35,19 +36,27 @@ struct Group {
     count: usize,
 }
 
+fn count(past: &[PastCall]) -> usize {
+    past.iter().map(|call| call.times).sum()
+}
+
 fn line(tool: &str, input: &serde_json::Value) -> String {
     format!("{tool}({})", claude::describe(input))
 }
 
 pub fn backtest(rules: &Rulebook, past: &[PastCall], out: Output) -> Result<()> {
-    let (mut report, mut repos, mut groups) =
-        (Report { prompts: past.len(), ..Report::default() }, HashMap::new(), BTreeMap::new());
-    for PastCall { tool, input, project, cwd, refused } in past {
-        let call = Call { tool, input, project: project.as_deref(), cwd, agent: None, unattended: false };
-        let decision =
-            rules.judge(&call, repos.entry(project).or_insert_with(|| rules.repo(call.project)), &[]);
-        *groups.entry((decision.verdict, *refused, line(tool, input), decision.rule)).or_insert(0) += 1;
+    let (mut repos, mut groups) = (HashMap::new(), BTreeMap::new());
+    for PastCall { project, .. } in past {
+        repos.entry(project).or_insert_with(|| rules.repo(project.as_deref()));
     }
+    let judged = past.par_iter().map(|past| {
+        let decision = rules.judge(&past.call(), &repos[&past.project], &[]);
+        ((decision.verdict, past.refused, line(&past.tool, &past.input), decision.rule), past.times)
+    });
+    for (group, times) in judged.collect::<Vec<_>>() {
+        *groups.entry(group).or_insert(0) += times;
+    }
+    let mut report = Report { prompts: count(past), ..Report::default() };
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, count)| Reverse(*count));
     for ((verdict, refused, call, rule), count) in groups {
@@ -84,7 +93,7 @@ pub fn backtest(rules: &Rulebook, past: &[PastCall], out: Output) -> Result<()> 
 pub fn suggest(rules: &Rulebook, past: &[PastCall], limit: usize, out: Output) -> Result<()> {
     out.print(&maalem_rules::suggest(past, &[&rules.config.policy], limit), |suggestions| {
         if suggestions.is_empty() {
-            return format!("No safe rule would have saved any of {} past prompts.", past.len());
+            return format!("No safe rule would have saved any of {} past prompts.", count(past));
         }
         let list = |preset: bool| -> String {
             let entries =
@@ -106,7 +115,7 @@ pub fn suggest(rules: &Rulebook, past: &[PastCall], limit: usize, out: Output) -
             .map(|(opening, list)| format!("\n{opening}\n{list}]\n"));
         escaped(&format!(
             "# In config.toml, these would have saved {saved} of {} past prompts.\n{}",
-            past.len(),
+            count(past),
             sections.collect::<String>()
         ))
     })

@@ -72,16 +72,8 @@ fn suggestions(
     let mut past = Vec::new();
     for &(call, times, refused) in history {
         let (tool, input) = tool_and_input(call);
-        past.extend(vec![
-            PastCall {
-                tool,
-                input,
-                project: Some(world.project.clone()),
-                cwd: world.project.clone(),
-                refused
-            };
-            times
-        ]);
+        let (project, cwd) = (Some(world.project.clone()), world.project.clone());
+        past.push(PastCall { tool, input, project, cwd, refused, times });
     }
     suggest(&past, &[&world.rules(config).policy], max)
         .into_iter()
