@@ -243,11 +243,17 @@ async fn keep_time(shared: Shared) {
 }
 
 async fn expire_audit(shared: Shared) {
+    /// A clock that gains more than this between two rounds is taken to be wrong, until it is set back or we restart.
+    const LONGEST_SLEEP: i64 = 14 * 24 * 3_600_000;
+    let mut expired_at = clock::wall();
     loop {
         let (paths, rules) = shared.with(|sidecar| (sidecar.paths.clone(), sidecar.rules.clone()));
-        // With a bad config the user's real setting is unknown, and deleting cannot be undone.
-        if rules.error.is_none() {
-            audit::expire(&paths, rules.config.audit.keep_days);
+        if clock::wall() < expired_at + LONGEST_SLEEP {
+            expired_at = expired_at.max(clock::wall());
+            // With a bad config the user's real setting is unknown, and deleting cannot be undone.
+            if rules.error.is_none() {
+                audit::expire(&paths, rules.config.audit.keep_days);
+            }
         }
         clock::sleep(3_600_000).await;
     }
