@@ -24,6 +24,10 @@ pub fn tool_event(world: &World, event: &str, command: &str, output: &str) -> St
 pub fn hook(bench: &Bench) {
     let world = bench.world();
     world.maalem(&["daemon", "start"]);
+    (0..200).for_each(|index| world.write(world.project.join(format!("src/file{index}.rs")), "text\n"));
+    let commit =
+        "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first";
+    run(&world, &["sh", "-c", commit], None);
     let usual = "presets = ['read-only', 'build-test']\n[[rule]]\ndeny = ['Bash(git push --force *)', 'Read(.env)']\n";
     let verdict = |index| if index % 10 == 0 { "deny" } else { "allow" };
     let many: String = (0..1000)
@@ -31,35 +35,29 @@ pub fn hook(bench: &Bench) {
         .collect();
     let big = "echo a line of text\n".repeat(52_000);
     let cases = [
-        ("no rules", "", tool_event(&world, "PreToolUse", "cargo test", ""), Some(3.0)),
+        ("no rules", "", tool_event(&world, "PreToolUse", "cargo test", "")),
+        ("presets and deny rules", usual, tool_event(&world, "PreToolUse", "cargo test 2>&1 | tail", "")),
         (
-            "presets and deny rules",
-            usual,
-            tool_event(&world, "PreToolUse", "cargo test 2>&1 | tail", ""),
-            Some(3.0),
-        ),
-        (
-            "`git diff` under a file deny rule",
+            "`git diff` of 200 files under a file deny rule",
             usual,
             tool_event(&world, "PreToolUse", "git diff", ""),
-            Some(3.0),
         ),
-        ("1,000 rules", &many, tool_event(&world, "PreToolUse", "cargo test", ""), Some(3.0)),
-        ("a 1 MB tool result", usual, tool_event(&world, "PostToolUseFailure", "cat log", &big), Some(3.0)),
+        ("`git diff HEAD` there", usual, tool_event(&world, "PreToolUse", "git diff HEAD", "")),
+        ("1,000 rules", &many, tool_event(&world, "PreToolUse", "cargo test", "")),
+        ("a 1 MB tool result", usual, tool_event(&world, "PostToolUseFailure", "cat log", &big)),
         (
             "a 1 MB command",
             usual,
             tool_event(&world, "PreToolUse", &format!("cat > notes <<'EOF'\n{big}EOF"), ""),
-            None,
         ),
     ];
-    for (name, config, event, target) in cases {
+    for (name, config, event) in cases {
         world.config(config);
         world.write("event.json", &event);
         let [ours, cat] = alternate(100, |which| {
             run(&world, [&["maalem", "hook"][..], &["cat"]][which], Some("event.json"))
         });
-        ratio_row(&format!("One hook call, {name}"), ours, ("`cat`", cat), target);
+        ratio_row(&format!("One hook call, {name}"), ours, ("`cat`", cat), Some(3.0));
     }
 }
 

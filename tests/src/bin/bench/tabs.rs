@@ -128,12 +128,14 @@ pub fn every_command(bench: &Bench) {
         std::thread::sleep(Duration::from_secs(2));
         let mut timings = commands(&world);
         timings.push(("`new --tab`".into(), median(opening), None));
-        // The agents that `kill` ended are still listed, so there is a row to move to.
+        // The cursor needs a second row to move to.
+        world.maalem(&["spawn", "--name", "more"]);
         timings.push((
             format!("A dashboard key (a shell's echo: {})", ms(echo)),
             dashboard_key(&session),
             Some(30),
         ));
+        world.maalem(&["kill", "more"]);
         timings
     });
     plugin_memory(&world, "50 agents in 50 tabs");
