@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::process::Stdio;
 
 use maalem_e2e::World;
 use serde_json::json;
@@ -40,14 +39,7 @@ fn flood(mut sink: impl Write, opening: &str, letter: &str) {
 
 /// The exit code and all that is printed, for a flood on stdin.
 fn flooded(world: &World, arguments: &[&str], opening: &str, letter: &str) -> (Option<i32>, String) {
-    let mut command = world.command(&["maalem"]);
-    let mut child = command
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child = world.piped(arguments);
     flood(child.stdin.take().unwrap(), opening, letter);
     let output = child.wait_with_output().unwrap();
     (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())

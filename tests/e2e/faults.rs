@@ -13,9 +13,7 @@ use maalem_e2e::{Gate, Session, tool, until};
 use serde_json::json;
 
 use crate::inbox::id;
-use crate::{Script, audit, spawn, world};
-
-const TOUCH: &str = "[[rule]]\nallow = ['Bash(touch *)']\n";
+use crate::{Script, TOUCH, audit, spawn, world};
 
 /// Runs the calling test on a machine of its own.
 fn on_machine(test: impl FnOnce(&Machine)) {

@@ -28,13 +28,7 @@ fn blocked(world: &World, agent: &str, call: maalem_e2e::Block) -> Value {
 /// What the model was last told, once the agent has finished.
 fn told(world: &World, agent: &str) -> String {
     world.maalem(&["wait", agent]);
-    world.model.last_request()["messages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .rfind(|message| message["role"] == "user")
-        .unwrap()
-        .to_string()
+    crate::last_result(world)
 }
 
 fn every_kind_of_request_is_answered(channel: Channel) {

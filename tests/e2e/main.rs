@@ -46,6 +46,7 @@ use maalem_e2e::model::call;
 use maalem_e2e::{Block, World};
 use serde_json::{Value, json};
 
+const TOUCH: &str = "[[rule]]\nallow = ['Bash(touch *)']\n";
 const PROCEED: &str = "Do you want to proceed";
 
 fn world() -> World {
@@ -110,6 +111,17 @@ fn hooks(world: &World) -> String {
     // Starting any agent installs them.
     world.output(&["run", "hello", "--", "--version"], "");
     world.home.join(".local/share/maalem/hooks").display().to_string()
+}
+
+/// What the model was last told.
+fn last_result(world: &World) -> String {
+    world.model.last_request()["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .rfind(|message| message["role"] == "user")
+        .unwrap()
+        .to_string()
 }
 
 /// The audit as `verdict by channel command`.

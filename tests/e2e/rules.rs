@@ -8,9 +8,7 @@ use maalem_e2e::process::{self, Signal};
 use maalem_e2e::{Block, Session, World};
 use serde_json::{Value, json};
 
-use crate::{Channel, PROCEED, Script, audit, pid_of, plan, spawn, world};
-
-const TOUCH: &str = "[[rule]]\nallow = ['Bash(touch *)']\n";
+use crate::{Channel, PROCEED, Script, TOUCH, audit, last_result, pid_of, plan, spawn, world};
 
 fn a_rule_approves_once_and_unseen(channel: Channel) {
     let world = channel.world();
@@ -144,16 +142,6 @@ fn a_prompt_in_auto_or_plan_mode_is_left_to_the_user() {
     is_left_to_the_user(&world, "planner", call("Bash", json!({"command": "python3 -c 1"})), "plan mode");
     let request = plan(&world, "planner");
     assert_eq!((&request["kind"], &request["input"]["plan"]), (&json!("plan"), &json!("1. Fix it")));
-}
-
-fn last_result(world: &World) -> String {
-    world.model.last_request()["messages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .rfind(|message| message["role"] == "user")
-        .unwrap()
-        .to_string()
 }
 
 #[test]

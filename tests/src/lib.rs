@@ -7,6 +7,8 @@ pub mod faults;
 mod lines;
 pub mod model;
 pub mod process;
+#[path = "../../sidecar/src/holder/queries.rs"]
+mod queries;
 mod session;
 mod term;
 mod world;

@@ -34,13 +34,9 @@ impl vt100::Callbacks for Emulator {
         params: &[&[u16]],
         action: char,
     ) {
-        let (row, column) = screen.cursor_position();
-        let answer = match (prefix, action, params) {
-            (None, 'c', _) => "\x1b[?62c".into(),
-            (None, 'n', [[6]]) => format!("\x1b[{};{}R", row + 1, column + 1),
-            _ => return,
-        };
-        let _ = self.keys.lock().unwrap().write_all(answer.as_bytes());
+        if let Some(answer) = crate::queries::answer(screen, prefix, params, action) {
+            let _ = self.keys.lock().unwrap().write_all(answer.as_bytes());
+        }
     }
 }
 

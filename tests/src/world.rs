@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use portable_pty::CommandBuilder;
 use serde_json::{Value, json};
@@ -170,16 +170,21 @@ impl World {
         Term::spawn(command, cols, rows)
     }
 
-    /// Runs `maalem` to its end, whatever that is.
-    pub fn output(&self, arguments: &[&str], stdin: &str) -> Output {
+    /// Starts `maalem` with a pipe on each of its streams.
+    pub fn piped(&self, arguments: &[&str]) -> Child {
         let mut command = self.command(&["maalem"]);
-        let mut child = command
+        command
             .args(arguments)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .unwrap();
+            .unwrap()
+    }
+
+    /// Runs `maalem` to its end, whatever that is.
+    pub fn output(&self, arguments: &[&str], stdin: &str) -> Output {
+        let mut child = self.piped(arguments);
         let (mut pipe, stdin) = (child.stdin.take().unwrap(), stdin.to_owned());
         std::thread::spawn(move || pipe.write_all(stdin.as_bytes()));
         let (sender, finished) = std::sync::mpsc::channel();

@@ -1,6 +1,7 @@
 //! The holder: a small process that owns one headless Claude's PTY, so that the sidecar can restart under it.
 
 pub mod editor;
+mod queries;
 mod screen;
 
 use std::ffi::OsString;

@@ -28,7 +28,6 @@ impl vt100::Callbacks for Terminal {
         }
     }
 
-    /// Claude waits for the answers to these two queries.
     fn unhandled_csi(
         &mut self,
         screen: &mut vt100::Screen,
@@ -37,13 +36,9 @@ impl vt100::Callbacks for Terminal {
         params: &[&[u16]],
         action: char,
     ) {
-        let (row, column) = screen.cursor_position();
-        let answer = match (prefix, action, params) {
-            (None, 'c', _) => "\x1b[?62c".into(),
-            (None, 'n', [[6]]) => format!("\x1b[{};{}R", row + 1, column + 1),
-            _ => return,
-        };
-        let _ = self.keys.send(answer.into());
+        if let Some(answer) = super::queries::answer(screen, prefix, params, action) {
+            let _ = self.keys.send(answer.into());
+        }
     }
 }
 

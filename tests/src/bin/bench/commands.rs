@@ -34,6 +34,7 @@ pub fn hook(bench: &Bench) {
         .map(|index| format!("[[rule]]\n{} = ['Bash(tool{index} run *)']\n", verdict(index)))
         .collect();
     let big = "echo a line of text\n".repeat(52_000);
+    let heredoc = tool_event(&world, "PreToolUse", &format!("cat > notes <<'EOF'\n{big}EOF"), "");
     let cases = [
         ("no rules", "", tool_event(&world, "PreToolUse", "cargo test", "")),
         ("presets and deny rules", usual, tool_event(&world, "PreToolUse", "cargo test 2>&1 | tail", "")),
@@ -45,11 +46,8 @@ pub fn hook(bench: &Bench) {
         ("`git diff HEAD` there", usual, tool_event(&world, "PreToolUse", "git diff HEAD", "")),
         ("1,000 rules", &many, tool_event(&world, "PreToolUse", "cargo test", "")),
         ("a 1 MB tool result", usual, tool_event(&world, "PostToolUseFailure", "cat log", &big)),
-        (
-            "a 1 MB command",
-            usual,
-            tool_event(&world, "PreToolUse", &format!("cat > notes <<'EOF'\n{big}EOF"), ""),
-        ),
+        ("a 1 MB command and no rules", "", heredoc.clone()),
+        ("a 1 MB command under deny rules", usual, heredoc),
     ];
     for (name, config, event) in cases {
         world.config(config);
@@ -59,6 +57,10 @@ pub fn hook(bench: &Bench) {
         });
         ratio_row(&format!("One hook call, {name}"), ours, ("`cat`", cat), Some(3.0));
     }
+    let [git, cat] = alternate(100, |which| {
+        run(&world, [&["git", "diff", "HEAD", "--name-only"][..], &["cat"]][which], None)
+    });
+    ratio_row("Git alone, naming the files of that diff", git, ("`cat`", cat), None);
 }
 
 pub fn audit(bench: &Bench) {

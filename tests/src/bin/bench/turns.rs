@@ -118,9 +118,12 @@ pub fn headless(bench: &Bench) {
     world.install_node();
     world.maalem(&["spawn", "--name", "warm"]);
     let claude = bare(&world, &["--session-id", SESSION]);
+    let hooks = world.home.join(".local/share/maalem/hooks-headless");
+    let hooked = world.term(&["claude", "--plugin-dir", hooks.to_str().unwrap()]);
+    hooked.wait("❯\u{a0}");
     let mut sdk = Sdk::start(&world);
     let (mut idle, mut on_disk) = (Vec::new(), Vec::new());
-    let [ours, floor, theirs] = alternate(30, |which| {
+    let [ours, floor, with_hooks, theirs] = alternate(30, |which| {
         rest();
         match which {
             0 => run(&world, &["maalem", "send", "warm", "hello"], None),
@@ -133,12 +136,18 @@ pub fn headless(bench: &Bench) {
                 on_disk.push(start.elapsed().unwrap());
                 stop
             }
+            2 => time(|| {
+                let start = SystemTime::now();
+                hooked.send("\x1b[200~hello\x1b[201~\r");
+                spin(|| is_idle_since(&world, &hooked, start));
+            }),
             _ => sdk.turn(),
         }
     });
     drop(sdk);
     ratio_row("A warm headless turn", ours, ("Enter to Stop on a bare PTY", floor), Some(1.3));
     ratio_row("The same", ours, ("there, until Claude calls itself idle", median(idle)), None);
+    ratio_row("The same", ours, ("there, until idle, with maalem's hooks", with_hooks), None);
     ratio_row("The same", ours, ("there, until the turn's end is in the transcript", median(on_disk)), None);
     ratio_row("The same", ours, ("the Agent SDK, which has no terminal", theirs), None);
     let holder = world.processes("maalem hold")[0];
