@@ -102,6 +102,27 @@ impl<'a> Drill<'a> {
         }
     }
 
+    /// What maalem knows of an agent, for a failure's message.
+    fn describe(&self, agent: &str) -> String {
+        let record = self
+            .list("ls")
+            .into_iter()
+            .rfind(|found| found["pid"].as_u64() == self.pid_of(agent).map(u64::from))
+            .unwrap_or_default();
+        let mut text = format!("{record}\n");
+        for request in self.list("inbox").iter().filter(|request| request["agent_name"] == agent) {
+            let refusal = self.world.output(&["approve", request["id"].as_str().unwrap()], "").stderr;
+            text += &format!("{request}\n{}", String::from_utf8_lossy(&refusal));
+        }
+        let log = std::fs::read_to_string(self.world.home.join(".local/state/maalem/sidecar.log"))
+            .unwrap_or_default();
+        let lines = log.lines().filter(|line| {
+            line.contains(record["id"].as_str().unwrap_or_default()) || line.ends_with("started")
+        });
+        let lines: Vec<_> = lines.collect();
+        text + &lines[lines.len().saturating_sub(20)..].join("\n")
+    }
+
     /// One turn, whose call a rule allows once `gate` opens. A fault may keep the prompt from being sent or leave the
     /// call to the user, but must say so.
     pub fn work(&self, agent: &str, gate: &Gate) {
@@ -117,7 +138,11 @@ impl<'a> Drill<'a> {
             if self.pid_of(agent) != Some(pid) {
                 return self.lost.lock().unwrap().push(name);
             }
-            assert!(Instant::now() < deadline, "{agent} is stuck in turn {turn}: {said}");
+            assert!(
+                Instant::now() < deadline,
+                "{agent} is stuck in turn {turn}: {said}{}",
+                self.describe(agent)
+            );
             if sent() > 0 {
                 assert!(waits, "{agent} took turn {turn}, but: {said}");
                 self.approve_for(agent);
