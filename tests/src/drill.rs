@@ -100,6 +100,17 @@ impl<'a> Drill<'a> {
         for request in self.list("inbox").iter().filter(|request| request["agent_name"] == agent) {
             self.world.output(&["approve", request["id"].as_str().unwrap()], "");
         }
+        self.dismiss_notices();
+    }
+
+    /// Claude can put up a notice of its own when it finds that a day has passed. Its last option changes nothing.
+    fn dismiss_notices(&self) {
+        for request in self.list("inbox").iter().filter(|request| request["kind"] == "other") {
+            if let Some(last) = request["options"].as_array().and_then(|options| options.last()?.as_str()) {
+                println!("dismissing {}", request["summary"]);
+                self.world.output(&["answer", request["id"].as_str().unwrap(), last], "");
+            }
+        }
     }
 
     /// What maalem knows of an agent, for a failure's message.
@@ -152,6 +163,7 @@ impl<'a> Drill<'a> {
                     assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), reply);
                     break;
                 }
+                self.dismiss_notices();
                 (waits, said) =
                     (output.status.code() == Some(3), String::from_utf8_lossy(&output.stderr).into());
             }
@@ -235,7 +247,10 @@ impl<'a> Drill<'a> {
     #[track_caller]
     fn wait_for(&self, session: &Session, state: &str, badge: char) {
         let is_it = |agent: &Value| agent["name"] == WITNESS && agent["state"] == state;
-        until(state, || self.list("ls").iter().any(is_it).then_some(()));
+        until(state, || {
+            self.dismiss_notices();
+            self.list("ls").iter().any(is_it).then_some(())
+        });
         session.wait_for_bar(state, |bar| {
             bar.contains(&format!("first {badge}")) && !bar.contains("sidecar down")
         });

@@ -167,6 +167,10 @@ fn what_stops_a_start_or_a_turn_is_a_blocking_menu() {
     let greeting = notes.split(" Security notes").next().unwrap();
     let limit = format!("❯ /rate-limit-options\n\n{}\n What do you want to do?", "─".repeat(40));
     for text in [
+        format!(
+            "● Done.\n\n{}\n  Autocompact now defaults to 400k tokens\n\n  ❯ Apply (all models)\n    Keep 1M\n\n  enter to confirm · esc to close",
+            "─".repeat(60)
+        ),
         format!("{greeting} Pick a look\n\n ❯ 1. Dark ✔\n   2. Light"),
         format!("{greeting} Use the url below\n\nhttps://example.com/a\n\n Paste code here if prompted >"),
         format!(

@@ -51,6 +51,8 @@ pub enum Signal {
     Status(Option<Status>),
     /// Hooks are in force.
     Hooked,
+    /// Its terminal is hidden, so every key comes through maalem.
+    Headless,
     Turn(Turn),
     Background(Background),
     ToolStarted(ToolCall),
@@ -76,6 +78,7 @@ pub struct Timed<T> {
 pub struct Facts {
     pub born: Ms,
     pub hooked: bool,
+    pub headless: bool,
     pub status: Option<Timed<Status>>,
     pub turn: Option<Timed<Turn>>,
     /// Whether only the screen told of the turn.
@@ -105,6 +108,7 @@ impl Facts {
         Self {
             born,
             hooked: false,
+            headless: false,
             status: None,
             turn: None,
             turn_is_seen: false,
@@ -127,6 +131,7 @@ impl Facts {
         match signal {
             Signal::Status(status) => self.set_status(at, status),
             Signal::Hooked => self.hooked = true,
+            Signal::Headless => self.headless = true,
             Signal::Turn(turn) => {
                 if self.set_turn(at, turn, false) {
                     self.changed(at);

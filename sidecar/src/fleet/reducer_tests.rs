@@ -117,3 +117,11 @@ fn exit_beats_everything() {
         State::Exited
     );
 }
+
+#[test]
+fn a_menu_in_a_terminal_that_nobody_has_touched_calls_the_user() {
+    let menu = || (2000, Signal::Status(Some(Status::Waiting { menu: true })));
+    assert!(view(3000, [(0, Signal::Headless), menu()]).needs_user);
+    assert!(!view(3000, [(0, Signal::Headless), (1000, Signal::Input), menu()]).needs_user);
+    assert!(!view(3000, [menu()]).needs_user);
+}

@@ -4,7 +4,7 @@ use maalem_protocol::State;
 use maalem_screen::{DialogKind, State as Seen};
 
 use super::facts::{Facts, OVERRULE, REDRAW, Status, Turn, failure_on};
-use crate::clock::Ms;
+use crate::clock::{LONG_AGO, Ms};
 
 /// How long a dialog's `⚠` waits for a rule's verdict.
 const VERDICT: Ms = 250;
@@ -116,6 +116,12 @@ impl Facts {
 
     /// The dialog that the status file or the screen tells of.
     pub fn asking(&self) -> Option<Asking> {
+        // Claude's own notices can look like a menu, but nobody has opened one where nobody has pressed a key.
+        let untouched = self.headless && self.input_at == LONG_AGO;
+        self.dialog().map(|asking| Asking { user_opened: asking.user_opened && !untouched, ..asking })
+    }
+
+    fn dialog(&self) -> Option<Asking> {
         let status = self.trusted_status();
         if let Some(status) = status
             && let Status::Waiting { menu } = status.value

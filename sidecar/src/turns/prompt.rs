@@ -12,6 +12,7 @@ use super::{failure, is_at_rest};
 use crate::clock::{self, Ms};
 use crate::daemon::Shared;
 use crate::files::{self, Stamp};
+use crate::fleet::facts::Signal;
 use crate::holder::editor;
 use crate::wire::Writer;
 use crate::{Error, Result};
@@ -88,6 +89,10 @@ pub async fn prompt(
                 opening: (!command).then(|| paste::opening(text)),
             })
         })?;
+        if command {
+            // A menu that it opens is the caller's.
+            shared.with(|sidecar| sidecar.signal(id, Signal::Input));
+        }
         writer.ok(PromptStep::Typing(mark.clone())).await?;
         let typed = match &plan()? {
             Delivery::Keys(keys) => shared.type_keys(id, Guard::Prompt { draft }, keys).await?,
