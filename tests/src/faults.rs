@@ -127,8 +127,8 @@ impl Machine {
             ("NO_FAKE_STAT", "1".into()),
         ];
         world.env.extend(clock.map(|(name, value)| (name.into(), value)));
-        // The library leaves files there when a process is killed.
-        run(Command::new("mount").args(["-t", "tmpfs", "tmpfs", "/dev/shm"]));
+        // Where it can, the library leaves files there by pid, and ends a later process that gets the same pid.
+        run(Command::new("mount").args(["-t", "tmpfs", "-o", "ro", "tmpfs", "/dev/shm"]));
         let machine = Self { world, maalem: maalem.as_ref().into(), disks: Disks { root, mounts } };
         machine.replace_binary();
         machine
