@@ -87,6 +87,8 @@ impl Sidecar {
             of_tool.iter().filter(|call| *call.input == event.tool_input || of_tool.len() == 1).collect();
         let call_id =
             same.iter().find(|call| !agent.judged.contains_key(&call.id)).map(|call| call.id.clone());
+        // A call with another input may also be the one before, whose end would then close this request.
+        let is_certain = same.iter().all(|call| *call.input == event.tool_input);
         if call_id.is_none() {
             let twin = agent.requests.iter_mut().find(|open| {
                 open.request.tool.as_deref() == Some(tool) && open.request.input == event.tool_input
@@ -104,8 +106,13 @@ impl Sidecar {
                 .judged
                 .insert(call_id.clone(), "its hook was answered, and Claude asks all the same".into());
         }
-        let mut open =
-            Open::for_call(agent, tool, event.tool_input.clone(), call_id, event.agent_id.is_some());
+        let mut open = Open::for_call(
+            agent,
+            tool,
+            event.tool_input.clone(),
+            call_id.filter(|_| is_certain),
+            event.agent_id.is_some(),
+        );
         (open.opened, open.cwd) = (clock::from_wall(hook.at), event.cwd.clone().or(open.cwd));
         Some(open)
     }
