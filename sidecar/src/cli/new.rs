@@ -157,8 +157,10 @@ impl Pane<'_> {
             tab_id: u32,
             is_plugin: bool,
         }
-        let panes: Vec<Listed> =
-            serde_json::from_str(&ask(action(self.session, "list-panes").args(["--json", "--tab"])).await?)?;
+        let panes: Vec<Listed> = ask(action(self.session, "list-panes").args(["--json", "--tab"]), |reply| {
+            serde_json::from_str(reply).ok()
+        })
+        .await?;
         Ok(panes.into_iter().filter(|pane| !pane.is_plugin).map(|pane| (pane.id, pane.tab_id)).collect())
     }
 }

@@ -54,11 +54,11 @@ pub async fn run(command: &mut tokio::process::Command) -> Result<String> {
     bail!("zellij: {}", complaint.trim())
 }
 
-/// The same for an action that changes nothing and always prints, which is repeated when its reply is lost.
-pub async fn ask(command: &mut tokio::process::Command) -> Result<String> {
+/// The same for an action that changes nothing and always prints. It is repeated until `read` takes the reply,
+/// since Zellij can lose that, or send the one that it owed the client before.
+pub async fn ask<T>(command: &mut tokio::process::Command, read: impl Fn(&str) -> Option<T>) -> Result<T> {
     for _ in 0..ATTEMPTS {
-        let reply = run(command).await?;
-        if !reply.trim().is_empty() {
+        if let Some(reply) = read(&run(command).await?) {
             return Ok(reply);
         }
     }

@@ -25,8 +25,8 @@ impl Drop for StandIn {
 
 /// Sees to it that a session is running and has a client. A new one gets maalem's bar and hooks.
 pub async fn attend(client: &Client, session: &str) -> Result<Option<StandIn>> {
-    let clients = ask(&mut action(session, "list-clients")).await.unwrap_or_default();
-    if clients.starts_with("CLIENT") && clients.lines().count() > 1 {
+    let has_client = |reply: &str| reply.starts_with("CLIENT").then(|| reply.lines().count() > 1);
+    if ask(&mut action(session, "list-clients"), has_client).await.unwrap_or(false) {
         return Ok(None);
     }
     assets::install(client)?;
