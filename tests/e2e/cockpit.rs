@@ -42,7 +42,11 @@ fn query(world: &World, arguments: &[&str]) -> String {
 fn pane_is_called(world: &World, name: &str) {
     until(name, || {
         let panes: Value = serde_json::from_str(&query(world, &["list-panes", "--json"])).ok()?;
-        let is_it = |pane: &Value| pane["id"] == 0 && pane["is_plugin"] == false && pane["title"] == name;
+        // In an older Claude's title a spinner stands for the star.
+        let title = |pane: &Value| {
+            pane["title"].as_str().unwrap_or_default().replace(|c| matches!(c, '⠁'..='⣿'), "✳")
+        };
+        let is_it = |pane: &Value| pane["id"] == 0 && pane["is_plugin"] == false && title(pane) == name;
         panes.as_array()?.iter().any(is_it).then_some(())
     });
 }

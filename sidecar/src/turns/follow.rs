@@ -1,7 +1,7 @@
 //! Follows one turn through the transcript to its end. Everything comes from the mark and the files, so a client
 //! can ask again after the sidecar restarts, and a slow client holds up only itself.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use maalem_protocol::{Mark, Message, Question, Response, State, ToolCall, TurnEvent};
 use maalem_transcript::{Event, Row, Usage};
@@ -68,6 +68,8 @@ struct Turn<'a> {
     events: Vec<TurnEvent>,
     response: Response,
     started: bool,
+    /// Rows that came before the prompt's. On a busy machine an older Claude can write them out of order.
+    early: Vec<Row>,
     closed: bool,
     /// Closed by its own last row, and not by the next turn's first.
     finished: bool,
@@ -93,6 +95,7 @@ impl<'a> Turn<'a> {
             events: Vec::new(),
             response: Response { session_id: mark.session_id.clone(), ..Response::default() },
             started: false,
+            early: Vec::new(),
             closed: false,
             finished: false,
             error: None,
@@ -117,11 +120,8 @@ impl<'a> Turn<'a> {
             self.tail = Some(Tail::at(live.path.clone(), if same_session { self.mark.offset } else { 0 }));
             self.response.session_id = agent.session_id.clone().unwrap_or_default();
         }
-        for row in self.tail.as_mut().map(Tail::new_rows).unwrap_or_default() {
-            if !row.sidechain && !self.closed {
-                self.take(row);
-            }
-        }
+        let rows = self.tail.as_mut().map(Tail::new_rows).unwrap_or_default();
+        self.take_rows(rows);
         if !self.closed {
             self.take_live(agent, now);
         }
@@ -205,6 +205,29 @@ impl<'a> Turn<'a> {
         }
     }
 
+    fn take_rows(&mut self, rows: Vec<Row>) {
+        let mut rows = VecDeque::from(rows);
+        while let Some(row) = rows.pop_front().filter(|_| !self.closed) {
+            let is_prompt =
+                row.events.iter().any(|event| matches!(event, Event::Prompt { .. } | Event::Command { .. }));
+            if row.sidechain {
+                continue;
+            } else if !self.started && !is_prompt {
+                self.early.extend(is_since(self.mark, &row).then_some(row));
+                continue;
+            }
+            let prompted_at = row.at.filter(|_| !self.started);
+            self.take(row);
+            for early in std::mem::take(&mut self.early).into_iter().rev() {
+                if self.started && prompted_at.is_some() && early.at > prompted_at {
+                    rows.push_front(early);
+                }
+            }
+        }
+        // The closing row may have overtaken the reply. A turn that has none ends once its agent has rested.
+        self.closed |= self.finished && !self.replies.is_empty();
+    }
+
     fn take(&mut self, row: Row) {
         let is_ours = is_since(self.mark, &row);
         if self.started {
@@ -226,7 +249,7 @@ impl<'a> Turn<'a> {
                 }
                 _ if !self.started => {}
                 Event::Prompt { .. } | Event::Command { .. } => self.closed = true,
-                Event::TurnEnd { .. } => (self.closed, self.finished) = (true, true),
+                Event::TurnEnd { .. } => self.finished = true,
                 Event::Interrupted => (self.closed, self.response.interrupted) = (true, true),
                 Event::ApiError { message } => self.error = Some(message),
                 Event::Text { text } | Event::CommandOutput { text } => {
@@ -299,5 +322,30 @@ impl<'a> Turn<'a> {
     fn response(self) -> Response {
         let usage = self.usage.into_values().fold(Usage::default(), |sum, usage| sum + usage);
         Response { text: self.replies.join("\n\n"), usage, ..self.response }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_is_found_in_whatever_order_its_rows_were_written() {
+        let rows = [
+            json!({"type": "user", "message": {"content": "hello"}, "timestamp": "2020-01-01T00:00:01Z"}),
+            json!({"type": "assistant", "message": {"id": "m", "content": [{"type": "text", "text": "Hi."}]},
+                "timestamp": "2020-01-01T00:00:02Z"}),
+            json!({"type": "system", "subtype": "turn_duration", "timestamp": "2020-01-01T00:00:03Z"}),
+            json!({"type": "assistant", "message": {"id": "l", "content": [{"type": "text", "text": "Earlier."}]},
+                "timestamp": "2020-01-01T00:00:00Z"}),
+        ];
+        let mark = Mark { session_id: "s".into(), offset: 0, at: 0, opening: Some("hello".into()) };
+        for order in [[3, 0, 1, 2], [3, 0, 2, 1], [3, 1, 0, 2], [2, 1, 3, 0], [3, 2, 0, 1]] {
+            let lines = order.map(|index| format!("{}\n", rows[index])).concat();
+            let mut turn = Turn::new(&mark);
+            turn.take_rows(maalem_transcript::rows(lines.as_bytes()).flatten().collect());
+            assert!(turn.closed && turn.finished, "{order:?}");
+            assert_eq!(turn.response().text, "Hi.", "{order:?}");
+        }
     }
 }
