@@ -143,10 +143,17 @@ impl Pane<'_> {
         // Zellij can do the work and lose its reply.
         let is_ours =
             |(pane, tab): &(u32, u32)| id.map_or(before.iter().all(|old| old.0 != *pane), |id| id == *tab);
-        let panes: Vec<_> =
-            self.terminals().await?.into_iter().filter(is_ours).map(|(pane, _)| pane).collect();
-        ensure!(!panes.is_empty(), "Zellij opened no pane. {}", made.trim());
-        Ok(panes)
+        // In a large session a new tab gets its pane a while after its id.
+        let deadline = clock::now() + 10_000;
+        loop {
+            let panes: Vec<_> =
+                self.terminals().await?.into_iter().filter(is_ours).map(|(pane, _)| pane).collect();
+            if !panes.is_empty() {
+                return Ok(panes);
+            }
+            ensure!(clock::now() < deadline, "Zellij opened no pane. {}", made.trim());
+            clock::sleep(100).await;
+        }
     }
 
     /// The id of each terminal pane in the session, and of its tab.

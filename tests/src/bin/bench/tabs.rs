@@ -26,7 +26,7 @@ const REPEATABLE: [(&str, Option<u64>); 20] = [
     ("capture a0 --out ../tmp", None),
     ("history", None),
     ("show a0", None),
-    ("search hello", None),
+    ("search hello --limit 100", None),
     ("usage", None),
     ("digest", None),
     ("restore --dry-run", None),
