@@ -98,18 +98,30 @@ async fn identify_and_rule(shared: &Shared, id: &str) -> Result<()> {
         Ruling::Answer(answer, decider) => {
             shared.with(|sidecar| sidecar.signal(id, Signal::Answering(TYPING)));
             let is_quiet = |agent: &Tracked| clock::now() >= agent.facts.input_at + QUIET;
-            clock::within(QUIET_WAIT, shared.until(id, |agent| Ok(is_quiet(agent).then_some(())))).await;
-            let outcome = by_keys::answer(shared, &open, &answer, &decider, |agent| {
-                if !is_quiet(agent) {
-                    return Err(crate::Error::new("somebody is typing in the pane"));
+            let (typing, deadline) =
+                (crate::Error::new("somebody is typing in the pane"), clock::now() + QUIET_WAIT);
+            let outcome = loop {
+                let quiet = shared.until(id, |agent| Ok(is_quiet(agent).then_some(())));
+                clock::within(deadline - clock::now(), quiet).await;
+                let outcome = by_keys::answer(shared, &open, &answer, &decider, |agent| {
+                    if !is_quiet(agent) {
+                        return Err(typing.clone());
+                    }
+                    Ok(!open.is_over(&agent.facts, clock::now()))
+                });
+                match outcome.await {
+                    // A key came while the dialog warmed up.
+                    Err(error) if error == typing && clock::now() < deadline => {}
+                    outcome => break outcome,
                 }
-                Ok(!open.is_over(&agent.facts, clock::now()))
-            });
-            let outcome = outcome.await;
+            };
             shared.with(|sidecar| sidecar.end_typing(&open, outcome.is_ok()));
             match outcome {
                 Ok(()) => return Ok(()),
-                Err(error) => format!("a rule would answer this, but {error}"),
+                Err(error) => {
+                    tracing::info!("{id}: a rule did not answer: {error}");
+                    format!("a rule would answer this, but {error}")
+                }
             }
         }
     };
