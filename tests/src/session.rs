@@ -23,7 +23,14 @@ impl<'a> Session<'a> {
         let has_bar = |screen: &str| {
             screen.lines().next().is_some_and(|bar| bar.contains(NAME) && !bar.contains(['$', '\'']))
         };
-        if !has_bar(&term.wait_until("the bar", |screen| has_bar(screen) || screen.contains("(y/n)"))) {
+        // Zellij can drop a client that comes just as another leaves, and tells it to attach again.
+        let is_dropped = |screen: &str| screen.contains("lost connection to the zellij server");
+        let first = term.wait_until("the bar", |screen| {
+            has_bar(screen) || screen.contains("(y/n)") || is_dropped(screen)
+        });
+        if is_dropped(&first) {
+            return Self::with(world, arguments, cols, rows);
+        } else if !has_bar(&first) {
             term.answer("(y/n)", "y");
             term.wait_until("the bar", has_bar);
         }
