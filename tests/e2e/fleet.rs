@@ -92,9 +92,13 @@ fn restore_brings_each_agent_back_once_on_its_own_conversation() {
 
     let everything = world.processes("");
     everything.iter().for_each(|pid| process::signal(*pid, process::Signal::STOP));
-    everything.into_iter().for_each(process::kill);
+    everything.iter().copied().for_each(process::kill);
     drop(session);
-    until("everything to die", || world.processes("").is_empty().then_some(()));
+    // A dying process loses its environment, by which the world knows it, before it is gone.
+    until("everything to die", || {
+        (!everything.iter().any(|pid| process::is_alive(*pid)) && world.processes("").is_empty())
+            .then_some(())
+    });
     assert!(
         !world
             .command(&["grep", "-r", "hunter2-secret", records.parent().unwrap().to_str().unwrap()])

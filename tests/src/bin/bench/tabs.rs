@@ -24,7 +24,7 @@ const REPEATABLE: [(&str, Option<u64>); 20] = [
     ("rules suggest", None),
     ("wait a0 --until idle", None),
     ("capture a0 --out ../tmp", None),
-    ("history", None),
+    ("history --limit 100", None),
     ("show a0", None),
     ("search hello --limit 100", None),
     ("usage", None),
@@ -81,7 +81,9 @@ fn commands(world: &World) -> Timings {
     for (words, limit) in REPEATABLE {
         let name: Vec<_> = words
             .split(' ')
-            .take_while(|word| word.chars().all(char::is_lowercase) && *word != "hello")
+            .take_while(|word| {
+                word.chars().all(char::is_lowercase) && *word != "hello" || *word == "--dry-run"
+            })
             .collect();
         timings.push((
             format!("`{}`", name.join(" ")),
