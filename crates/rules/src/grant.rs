@@ -11,10 +11,8 @@ use crate::{Call, Env, Policy, Verdict, glob, judge};
 
 /// The narrowest allow patterns under which this call is allowed, or why no rule may allow it.
 ///
-/// A file in the project is named from the project, so scope the rule to it. The folders of
-/// [`Env::protected`] are not known here; a rule for a file in one is still never followed.
-pub fn narrowest(call: &Call) -> Result<Vec<String>, String> {
-    let env = Env { home: std::env::home_dir().unwrap_or_default(), protected: Vec::new() };
+/// A file in the project is named from the project, so scope the rule to it.
+pub fn narrowest(call: &Call, env: &Env) -> Result<Vec<String>, String> {
     let pattern = match call::main_input(call.tool) {
         Some((Kind::Question, _)) => return Err("a question needs a rule with its own `answer`".into()),
         Some((Kind::Plan, _)) => return Err("a rule would approve every plan, not just this one".into()),
@@ -48,7 +46,7 @@ pub fn narrowest(call: &Call) -> Result<Vec<String>, String> {
         None => call.tool.to_owned(),
     };
     let patterns = vec![pattern];
-    let decision = judge(&[&Policy::allowing(&patterns, None, &env)], &Call { unattended: false, ..*call });
+    let decision = judge(&[&Policy::allowing(&patterns, None, env)], &Call { unattended: false, ..*call });
     if decision.verdict == Verdict::Allow { Ok(patterns) } else { Err(decision.reason) }
 }
 

@@ -89,7 +89,13 @@ struct Candidate {
 }
 
 /// At most `max` rules, those that save most first. None covers a refused call, and neither do all of them together.
-pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Suggestion> {
+///
+/// Each call comes with the decision that it gets today, in which its project's own rules may have a part.
+pub fn suggest<'p>(
+    past: impl IntoIterator<Item = (&'p PastCall, Decision)>,
+    policies: &[&Policy],
+    max: usize,
+) -> Vec<Suggestion> {
     let env = policies
         .iter()
         .map(|policy| &policy.env)
@@ -102,12 +108,13 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
         judge(&all, &past.call())
     };
     let allowed = |added: &[&Candidate], past: &PastCall| under(added, past).verdict == Verdict::Allow;
-    let open = |past: &&PastCall| {
-        matches!(under(&[], past), Decision { verdict: Verdict::Ask, explicit: false, .. })
-    };
-    let refused: Vec<&PastCall> = past.iter().filter(|past| past.refused).collect();
-    let (still_asked, asked): (Vec<&PastCall>, Vec<&PastCall>) =
-        past.par_iter().filter(open).partition(|past| past.refused);
+    let (mut refused, mut still_asked, mut asked) = (Vec::new(), Vec::new(), Vec::new());
+    for (past, today) in past {
+        refused.extend(past.refused.then_some(past));
+        if matches!(today, Decision { verdict: Verdict::Ask, explicit: false, .. }) {
+            if past.refused { &mut still_asked } else { &mut asked }.push(past);
+        }
+    }
     let keeps_asking = |added: &[&Candidate]| !still_asked.par_iter().any(|past| allowed(added, past));
 
     let presets = Preset::ALL.map(|preset| {
@@ -159,12 +166,16 @@ pub fn suggest(past: &[PastCall], policies: &[&Policy], max: usize) -> Vec<Sugge
             .map(|&past| (past, under(&chosen, past)))
             .filter(|(_, decision)| decision.verdict == Verdict::Allow)
             .collect();
+        // Fewer rules allow nothing more.
+        asked = saved.iter().map(|(past, _)| *past).collect();
         let weigh = |candidate: &Candidate| {
             let others: Vec<&Candidate> =
                 chosen.iter().copied().filter(|other| other.name != candidate.name).collect();
-            let used = saved
-                .par_iter()
-                .filter(|(_, decision)| candidate.preset || decision.reason.contains(&candidate.name));
+            // The reason for a command does not name a preset that only lets it touch its files.
+            let used = saved.par_iter().filter(|(past, decision)| {
+                decision.reason.contains(&candidate.name)
+                    || candidate.preset && past.input.get("command").is_some()
+            });
             let needed: Vec<_> = used.filter(|(past, _)| !allowed(&others, past)).collect();
             let example = needed.first()?.0.shown();
             Some(Suggestion {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Finding, Hit, Judge, Ruling, clip};
 use crate::call::Kind;
-use crate::pattern::Pattern;
 use crate::pattern::path::Names;
+use crate::pattern::{Fit, Pattern};
 use crate::programs::search::{Ripgrep, Tree};
 use crate::programs::{Access, Preset};
-use crate::sensitive;
-use crate::shell::{Arg, Known, Touch};
+use crate::shell::{Arg, GAP, Known, Touch};
 use crate::site::{TooMany, tidy};
+use crate::{Verdict, sensitive};
 
 /// Devices that may always be written, and those that may always be read.
 const SINKS: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr"];
@@ -67,14 +67,27 @@ impl<'a> Judge<'a> {
         self.policies.iter().any(|policy| !policy.restrictions.paths.is_empty())
     }
 
-    /// A `Read` rule also covers writing, which would be blind otherwise.
     pub(super) fn path_restriction(&self, touch: Touch, path: &Path) -> Option<Ruling<'a>> {
+        self.path_restriction_if(Fit::Yes, touch, path)
+    }
+
+    /// For a file whose folder is only known once the command runs: the rest of its name, in the likeliest folders.
+    fn guessed_restriction(&self, Access { touch, target, .. }: &Access) -> Option<Ruling<'a>> {
+        let rest = target.text.rsplit(GAP).next()?.trim_start_matches('/');
+        let folders = [self.call.cwd, self.site.home].into_iter().filter(|_| !rest.is_empty());
+        let each =
+            folders.map(|folder| self.path_restriction_if(Fit::Maybe, *touch, &tidy(&folder.join(rest))));
+        each.fold(None, Ruling::stricter)
+    }
+
+    /// `fit` is how surely `path` is touched. A `Read` rule also covers writing, which would be blind otherwise.
+    fn path_restriction_if(&self, fit: Fit, touch: Touch, path: &Path) -> Option<Ruling<'a>> {
         let names = Names::of(path);
         let covers = |pattern: &Pattern| {
             matches!(pattern, Pattern::Path { kind, path, .. }
                 if (*kind == Kind::Read || touch == Touch::Write) && path.covers(&names, self.anchor()))
         };
-        self.restricted(|patterns| &patterns.paths, |pattern| covers(pattern).into())
+        self.restricted(|patterns| &patterns.paths, |pattern| if covers(pattern) { fit } else { Fit::No })
     }
 
     /// The strictest deny or ask rule that covers the file, by either name, or any file touched under it.
@@ -82,30 +95,30 @@ impl<'a> Judge<'a> {
         if !self.restricts_paths() {
             return None;
         }
+        if file.path.is_none() {
+            return self.guessed_restriction(file.access);
+        }
         let touch = file.access.touch;
         let named =
             [file.path.as_ref().filter(|_| file.path != file.real), file.real.as_ref()].into_iter().flatten();
         let direct = named.map(|path| self.path_restriction(touch, path)).fold(None, Ruling::stricter);
-        direct.or_else(|| {
-            let Ok(below) = self.below(file) else {
-                return Some(Ruling::ask(format!(
-                    "`{}` holds too many files to check against the rules",
-                    file.name()
-                )));
-            };
-            let each = below.iter().map(|(path, link)| {
-                let real = link.then(|| self.site.real(path)).flatten();
-                let ruling = [Some(path), real.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .find_map(|path| self.path_restriction(touch, path))?;
-                Some(Ruling {
-                    reason: format!("it reaches {}, which is {}", self.shown(path), ruling.reason),
-                    ..ruling
-                })
-            });
-            each.fold(None, Ruling::stricter)
-        })
+        if direct.as_ref().is_some_and(|ruling| ruling.verdict == Verdict::Deny) {
+            return direct;
+        }
+        let Ok(below) = self.below(file) else {
+            let why = format!("`{}` holds too many files to check against the rules", file.name());
+            return direct.or(Some(Ruling::ask(why)));
+        };
+        let each = below.iter().map(|(path, link)| {
+            let real = link.then(|| self.site.real(path)).flatten();
+            let names = [Some(path), real.as_ref()].into_iter().flatten();
+            let ruling = names.map(|path| self.path_restriction(touch, path)).fold(None, Ruling::stricter)?;
+            Some(Ruling {
+                reason: format!("it reaches {}, which is {}", self.shown(path), ruling.reason),
+                ..ruling
+            })
+        });
+        each.fold(direct, Ruling::stricter)
     }
 
     fn shown(&self, path: &Path) -> String {

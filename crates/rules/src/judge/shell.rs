@@ -172,12 +172,12 @@ impl<'a> Line<'_, 'a> {
         }
 
         let allows = |pattern: &Pattern| command_pattern(pattern).is_some_and(|own| own.allows(&subject));
-        let own = judge.allowed(|policy| policy.allows.for_program(&subject.program), allows);
+        let mut own = judge.allowed(|policy| policy.allows.for_program(&subject.program), allows);
         // An exact pattern also covers what the command runs, so it is the better one to keep.
         let own = if wraps {
             own.max_by_key(|hit| hit.pattern.and_then(command_pattern).is_some_and(CommandPattern::is_exact))
         } else {
-            own.take(1).last()
+            own.next()
         };
         self.matched.pop();
         self.matched.push(own);
@@ -235,9 +235,10 @@ impl<'a> Line<'_, 'a> {
                     stopped,
                     restriction(Touch::Write).and_then(|ruling| {
                         // A bare word that names no file, as in `kubectl get secrets`, is just a word.
-                        let exists = target.path(cwd).is_some_and(|path| path.exists());
+                        let is_path = target.text.contains(['.', '/']);
+                        let exists = target.path(cwd).map_or(is_path, |path| path.exists());
                         let sure = restriction(Touch::Read).filter(|_| exists);
-                        sure.or_else(|| (exists || target.text.contains(['.', '/'])).then(|| soften(ruling)))
+                        sure.or_else(|| (exists || is_path).then(|| soften(ruling)))
                     }),
                 );
             }

@@ -21,6 +21,11 @@ const MODES: &str = "+x u+x a+x 644 755 0644 0755";
 pub(super) fn usage(name: &str, command: &Command) -> Understood {
     let table = FLAGS.iter().find(|(program, _)| *program == name).map_or("", |(_, table)| table);
     let parsed = flags::parse(&[table], &command.args[1..])?;
+    // Writing to /dev/null is harmless, but not replacing it.
+    if listed("rm rmdir mv chmod", name) && parsed.operands.iter().any(|file| file.text.starts_with("/dev/"))
+    {
+        return Err("it changes a device".into());
+    }
     let mut usage = Usage::new(Preset::EditProject);
     match (name, parsed.operands.as_slice()) {
         ("cp" | "mv", [sources @ .., destination]) => {

@@ -153,6 +153,49 @@ fn git_asks_only_if_it_would_print_a_secret() {
 }
 
 #[test]
+fn a_secret_is_seen_in_a_folder_and_behind_a_tags_message() {
+    let world = World::new();
+    world.git("add -f config/server.key");
+    world.git("commit -qm nested");
+    world.rules(READ_ONLY).ask(&["git diff-tree -p HEAD"]);
+    world.git("add -f .env");
+    world.git("commit -qm top");
+    world.git("tag -a -m Release v1");
+    world.git("tag -a -m Release v0 HEAD~2");
+    world.rules(READ_ONLY).ask(&["git show v1"]).allow(&["git show v0"]);
+}
+
+#[test]
+fn a_denied_name_in_an_unknown_folder_is_put_to_the_user() {
+    let world = World::new();
+    world
+        .rules("rule = [{ allow = 'Bash', deny = ['Read(.env)', 'Read(~/private/**)', 'Edit(*.lock)'] }]")
+        .force_ask(&[
+            "cat \"$ROOT/.env\"",
+            "cd \"$D\" && cat .env",
+            "head \"$BASE/private/a\"",
+            "cat < \"$D/.env\"",
+        ])
+        .allow(&["cat \"$ROOT/README.md\"", "cd \"$D\" && cat Cargo.lock", "cat \"$FILE\""]);
+}
+
+#[test]
+fn a_deny_under_a_folder_beats_an_ask_on_it() {
+    let world = World::new();
+    let rules = world.rules("rule = [{ ask = 'Edit(src)', deny = 'Edit(src/lib.rs)' }]");
+    rules.deny(&["rm -r src"]).force_ask(&["rm -r src/util"]);
+}
+
+#[test]
+fn a_device_is_written_to_but_never_replaced() {
+    let world = World::new();
+    let rules = world.rules(ALL_PRESETS);
+    rules
+        .ask(&["rm /dev/null", "chmod 644 /dev/null", "mv README.md /dev/null"])
+        .allow(&["ls | tee /dev/null"]);
+}
+
+#[test]
 fn a_denied_file_is_found_in_every_form_of_gits_index() {
     for setup in [
         "update-index --index-version 2",

@@ -23,7 +23,7 @@ fn the_narrowest_rule_allows_the_call_and_not_its_neighbours() {
         ("mcp__a__b", &["mcp__a__c"]),
     ] {
         let (tool, input) = tool_and_input(call);
-        let patterns = narrowest(&world.call(&tool, &input)).expect(call);
+        let patterns = narrowest(&world.call(&tool, &input), &world.env).expect(call);
         let config = append_rule("# mine\r\n", &patterns, Some(&world.project)).unwrap();
         world.rules(&config).allow(&[call]).ask(neighbours);
         let grant = |within| {
@@ -48,7 +48,7 @@ fn no_rule_is_written_for_what_no_rule_may_allow() {
         ("ExitPlanMode", "plan"),
     ] {
         let (tool, input) = tool_and_input(call);
-        let error = narrowest(&world.call(&tool, &input)).unwrap_err();
+        let error = narrowest(&world.call(&tool, &input), &world.env).unwrap_err();
         assert!(error.contains(why), "{call}: {error}");
     }
 }
@@ -75,7 +75,8 @@ fn suggestions(
         let (project, cwd) = (Some(world.project.clone()), world.project.clone());
         past.push(PastCall { tool, input, project, cwd, refused, times });
     }
-    suggest(&past, &[&world.rules(config).policy], max)
+    let policies = [&world.rules(config).policy];
+    suggest(past.iter().map(|past| (past, judge(&policies, &past.call()))), &policies, max)
         .into_iter()
         .map(|found| (found.pattern, found.saves))
         .collect()

@@ -78,6 +78,8 @@ impl Probe {
             _ if *name == "diff" || *name == "stash/show" => {
                 (DISPLAY, &["--name-only", "-z", "--no-renames"])
             }
+            // It goes into folders for a patch, but for names only when told to.
+            _ if *name == "diff-tree" => (DISPLAY, &["-r", "--name-only", "-z", "--no-renames", "--format="]),
             _ => (DISPLAY, &["--name-only", "-z", "--no-renames", "--format="]),
         };
         let mut args: Vec<String> =
@@ -170,10 +172,10 @@ impl Probe {
         };
         let root = root(&self.folder).unwrap_or(&self.folder);
         let output = output.ok_or(UNKNOWN)?;
-        // `git grep` puts the revision in front of a name.
+        // `git grep` puts the revision in front of a name, and `git show` a tag's message.
         let files = names(&output)
-            .flat_map(|name| [Some(name), name.split_once(':').map(|(_, path)| path)])
-            .flatten();
+            .flat_map(|name| [Some(("", name)), name.split_once(':'), name.rsplit_once('\n')])
+            .filter_map(|split| Some(split?.1));
         Ok(files.map(|name| root.join(name)).collect())
     }
 }
