@@ -1,7 +1,7 @@
 //! Copies of transcripts, each under its own full path, which outlast Claude's clean-up.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +29,7 @@ pub fn mirror(store: &Path, path: &Path, anew: bool) -> io::Result<()> {
         length = 0;
     }
     original.seek(SeekFrom::Start(length))?;
-    io::copy(&mut original.take(u64::MAX), &mut copy).map(drop)
+    io::copy(&mut original, &mut copy).map(drop)
 }
 
 /// Removes a copy, and the folders that this leaves empty, since their names tell of projects.

@@ -44,11 +44,11 @@ pub enum Error {
 impl Error {
     /// Whether the store itself is bad, as opposed to busy, full or out of reach.
     pub fn is_damage(&self) -> bool {
-        use rusqlite::ErrorCode::{CannotOpen, DatabaseCorrupt, NotADatabase, Unknown};
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
         match self {
             Self::Sqlite(error) => error
                 .sqlite_error_code()
-                .is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase | CannotOpen | Unknown)),
+                .is_none_or(|code| matches!(code, DatabaseCorrupt | NotADatabase | Unknown)),
             Self::Record(_) => true,
             Self::Io(_) | Self::Newer(_) => false,
         }

@@ -138,12 +138,14 @@ impl Index {
         let paths: HashMap<_, _> = paths.into_iter().filter_map(placed).collect();
         let (terms, most) = (Terms::new(query.text), CANDIDATES.max(query.limit));
         let mut found = self.candidates(query, &terms, false, &paths, most)?;
+        let mut cut_short = found.len() >= most;
         if found.len() < query.limit && !terms.words.is_empty() {
             // Whole words go before words that only begin so.
             found.iter_mut().for_each(|candidate| candidate.score += 1.0);
-            found.extend(self.candidates(query, &terms, true, &paths, most)?);
+            let prefixed = self.candidates(query, &terms, true, &paths, most)?;
+            cut_short = prefixed.len() >= most;
+            found.extend(prefixed);
         }
-        let cut_short = found.len() >= most;
         found.sort_by(|a, b| {
             b.score
                 .total_cmp(&a.score)

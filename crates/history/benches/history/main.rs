@@ -99,7 +99,7 @@ fn percentile(mut times: Vec<f64>, percent: usize) -> f64 {
 
 fn main() {
     let megabytes: usize = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(500);
-    let maalem = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/release/maalem");
+    let maalem = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../release/maalem");
     let maalem = maalem.canonicalize().expect("run `make build` first");
     let home = Home { root: tempfile::tempdir_in("/tmp").unwrap(), maalem };
     let ccusage = install_ccusage(&home.root.path().join("npm"));
