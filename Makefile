@@ -49,7 +49,7 @@ e2e: wasm
 	cargo test --locked --workspace --test e2e -- --test-threads=1 crowds::
 
 bench: build
-	cargo run --locked --quiet --package maalem-e2e --bin bench -- target/release/maalem $(ARGS)
+	cargo run --locked --quiet --package maalem-e2e --bin bench -- "$(RELEASE)/maalem" $(ARGS)
 ifeq ($(ARGS),)
 	cargo bench --locked --package maalem-screen --package maalem-rules --package maalem-history
 	cargo bench --locked --package maalem-history -- 5000
@@ -59,7 +59,7 @@ ifeq ($(ARGS),)
 endif
 
 soak: build
-	cargo run --locked --quiet --package maalem-e2e --bin soak -- target/release/maalem $(ARGS)
+	cargo run --locked --quiet --package maalem-e2e --bin soak -- "$(RELEASE)/maalem" $(ARGS)
 
 wasm:
 	scripts/tools wasm

@@ -37,6 +37,8 @@ function unlessAborted(promise, signal) {
   });
 }
 
+const failed = (error) => Promise.reject(new ClaudeError(error.message));
+
 class Claude {
   #session;
   #destroyed;
@@ -54,7 +56,7 @@ class Claude {
         this.#callback("onQuestion", onQuestion, checkedAnswers),
         this.#callback("onPermission", onPermission, refusal),
       )
-      .catch((error) => Promise.reject(new ClaudeError(error.message)));
+      .catch(failed);
     // A failure to start belongs to the first call that needs the session.
     this.#session.catch(() => {});
     if (signal) {
@@ -121,7 +123,7 @@ class Claude {
   }
 
   async interrupt() {
-    if (!this.#destroyed) await (await this.#session).interrupt();
+    if (!this.#destroyed) await (await this.#session).interrupt().catch(failed);
   }
 
   destroy() {
@@ -132,7 +134,7 @@ class Claude {
     this.#release();
     for (const turn of this.#turns) turn.abort(reason);
     this.#destroyed ??= this.#session.then(
-      (session) => session.destroy(),
+      (session) => session.destroy().catch(failed),
       () => {},
     );
     return this.#destroyed;

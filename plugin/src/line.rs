@@ -1,7 +1,7 @@
 //! A row of styled, clickable text. Styles are named for their purpose, and the theme gives them colours.
 
+use maalem_protocol::text::{cut, width};
 use maalem_protocol::{BADGES, Badge};
-use unicode_width::UnicodeWidthChar;
 
 /// The edge of a ribbon, as in Zellij's own bars.
 pub const ARROW: &str = "\u{e0b0}";
@@ -70,45 +70,6 @@ pub struct Line<T> {
 impl<T> Default for Line<T> {
     fn default() -> Self {
         Self { spans: Vec::new(), width: 0 }
-    }
-}
-
-pub fn width(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        text.chars().map(|character| character.width().unwrap_or(0)).sum()
-    }
-}
-
-/// The length in bytes of as much of `text` as fits in `columns`.
-pub fn fitting(text: &str, columns: usize) -> usize {
-    if text.get(..text.len().min(columns + 1)).is_some_and(str::is_ascii) {
-        return text.len().min(columns);
-    }
-    let mut used = 0;
-    let over = text.char_indices().find(|(_, character)| {
-        used += character.width().unwrap_or(0);
-        used > columns
-    });
-    over.map_or(text.len(), |(at, _)| at)
-}
-
-pub fn cut(text: &str, columns: usize) -> String {
-    match columns {
-        _ if fitting(text, columns) == text.len() => text.into(),
-        0 => String::new(),
-        _ => [&text[..fitting(text, columns - 1)], "…"].concat(),
-    }
-}
-
-/// A wait, in its largest unit.
-pub fn age(seconds: i64) -> String {
-    match seconds.max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
     }
 }
 

@@ -191,8 +191,9 @@ impl Watcher {
         if matches!(self.lease, Lease::Held { .. }) {
             self.beat_due = now + STEP;
         }
+        // While another instance has the lease, nothing is wrong that the user could see.
+        self.trouble = trouble.filter(|_| self.lease != Lease::Standby);
         self.lease = Lease::None;
-        self.trouble = trouble;
         self.show(zellij);
     }
 
@@ -204,7 +205,8 @@ impl Watcher {
     /// Any line from a bridge, even one for another instance.
     pub fn piped(&mut self) {
         if self.lease == Lease::Asked {
-            self.lease = Lease::Standby;
+            (self.lease, self.trouble) = (Lease::Standby, None);
+            self.swept.clear();
         }
         self.inputs = self.inputs.saturating_sub(1);
         self.input_due.take_if(|_| self.inputs == 0);
@@ -396,7 +398,8 @@ impl Watcher {
             (view.ascii, view.keys) = (*ascii, [keys.dashboard.0.clone(), keys.next.0.clone()]);
         }
         if self.goes_by_screens() {
-            let why = self.trouble.as_ref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
+            let why = self.trouble.as_ref().filter(|trouble| !trouble.is_empty());
+            let why = why.map(|trouble| format!(": {trouble}")).unwrap_or_default();
             view.counts = Board::count(view.badges.iter().map(|(_, badge)| *badge));
             return View { notice: Some(format!("sidecar down{why}")), ..view };
         }
@@ -426,6 +429,7 @@ fn badge_of(screen: &Summary) -> Option<Badge> {
         State::Confirming if screen.dialog.as_ref().is_some_and(|dialog| dialog.user_opened) => Badge::Menu,
         State::Confirming => Badge::Waiting,
         _ if !screen.sure => Badge::Unknown,
+        State::Error if screen.limit.is_some() => Badge::Limited,
         State::Error if screen.retrying => Badge::Retrying,
         State::Error => Badge::Failed,
         State::Thinking | State::ToolRunning => Badge::Working,

@@ -156,12 +156,26 @@ fn lines_holding(bytes: &[u8], finder: &Finder) -> Vec<Range<usize>> {
     lines
 }
 
-pub fn expire(paths: &Paths, keep_days: u32) {
-    let oldest = day_of(Timestamp::now()).saturating_sub(i64::from(keep_days.min(1_000_000)).days());
-    for (_, path) in days(paths).into_iter().filter(|(day, _)| keep_days > 0 && *day < oldest) {
-        std::fs::remove_file(&path)
-            .unwrap_or_else(|error| tracing::warn!("cannot remove {}: {error}", path.display()));
-    }
+#[derive(Serialize, Deserialize)]
+struct Expiry {
+    format: u32,
+    /// The first day on which rows may expire again.
+    due: Date,
+}
+
+/// Removes the days that are too old. A clock that is far from where it was last seen must hold for a whole day first.
+pub fn expire(paths: &Paths, keep_days: u32) -> io::Result<()> {
+    const LEAP_DAYS: i32 = 14;
+    let (today, file) = (day_of(Timestamp::now()), paths.state.join("audit/expiry.json"));
+    let last = serde_json::from_slice::<Expiry>(&std::fs::read(&file).unwrap_or_default());
+    let due = match last.map_or(today, |last| last.due) {
+        due if (today - due).get_days().abs() > LEAP_DAYS => today.saturating_add(2.days()),
+        due => due.max(today),
+    };
+    files::write(&file, serde_json::to_vec(&Expiry { format: FORMAT, due })?)?;
+    let oldest = today.saturating_sub(i64::from(keep_days.min(1_000_000)).days());
+    let mut old = days(paths).into_iter().filter(|(day, _)| due == today && keep_days > 0 && *day < oldest);
+    old.try_for_each(|(_, path)| std::fs::remove_file(path))
 }
 
 /// Erases the rows that `doomed` picks. They are blanked where they lie, since a hook may be appending.

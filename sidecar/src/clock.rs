@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 /// Milliseconds since this process started. Earlier moments are negative.
 pub type Ms = i64;
@@ -55,6 +55,14 @@ impl Offsets {
 
 pub fn timestamp(at: Ms) -> Timestamp {
     Timestamp::from_millisecond(wall() - (now() - at)).unwrap_or_default()
+}
+
+/// `90`, `30s`, `10m`, `1h30m` or `2d`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let spelled =
+        || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok();
+    seconds.or_else(spelled).ok_or_else(|| "write a duration like 30s, 10m, 8h or 2d".into())
 }
 
 pub async fn sleep(time: Ms) {

@@ -7,7 +7,7 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use maalem_protocol::{Call, HookCall, HookDecision, HookEvent, HookName, MAX_MESSAGE, Pause};
+use maalem_protocol::{Call, HookCall, HookDecision, HookEvent, HookName, MAX_MESSAGE, Pause, RequestKind};
 use maalem_rules::{Decision, Verdict};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ use crate::client::Client;
 use crate::clock::{self, Ms};
 use crate::paths::Paths;
 use crate::policy::{self, Rulebook};
-use crate::{claude, fleet, os};
+use crate::{claude, fleet, os, requests};
 
 /// How long Claude is kept waiting for a verdict when it shows no dialog until we return.
 const HIDDEN_WAIT: Ms = 250;
@@ -37,7 +37,7 @@ pub async fn run(client: &Client) -> Option<Value> {
         return unreadable(&client.paths, &payload);
     };
     let name = event.hook_event_name;
-    if matches!(name, HookName::PostToolUse | HookName::PostToolUseFailure) {
+    if name == HookName::PostToolUseFailure {
         event.tool_input = Value::Null;
     }
     let mut call = HookCall {
@@ -129,12 +129,10 @@ fn restrict(paths: &Paths, hook: &HookCall) -> Option<(Verdict, String)> {
             return Some((decision.verdict, message_of(&decision)));
         }
     }
-    let asks_anyway = matches!(tool, "AskUserQuestion" | "ExitPlanMode");
+    let asks_anyway = requests::kind_of(tool) != RequestKind::Permission;
     let paused = (policy::paused(paths) == Pause::All).then(|| "maalem is paused".into());
-    let over_budget = || {
-        std::fs::read_to_string(fleet::limits::ask_marker(paths, &fleet::agent_id(&os::process(hook.pid)?)))
-            .ok()
-    };
+    let over_budget =
+        || std::fs::read_to_string(fleet::limits::ask_marker(paths, &os::process(hook.pid)?)).ok();
     paused.or_else(over_budget).filter(|_| !asks_anyway).map(|why| (Verdict::Ask, why))
 }
 

@@ -97,6 +97,14 @@ impl Paths {
         Ok(dir)
     }
 
+    /// A path for people, with `~` for the home folder.
+    pub fn tilde(&self, path: &Path) -> String {
+        path.strip_prefix(&self.home)
+            .map_or_else(|_| path.into(), |rest| Path::new("~").join(rest))
+            .display()
+            .to_string()
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.runtime.join("sidecar.sock")
     }

@@ -84,3 +84,8 @@ impl Writer {
         self.send(&Reply::Ok(value)).await
     }
 }
+
+/// The name that a value of a plain enum has in JSON.
+pub fn name_of(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
+}

@@ -223,6 +223,36 @@ fn old_audit_rows_expire() {
 }
 
 #[test]
+fn a_clock_that_has_leapt_expires_nothing_until_it_has_held() {
+    let world = world();
+    let audit = world.home.join(".local/state/maalem/audit");
+    let (old, expiry) = (audit.join("2020-01-01.jsonl"), audit.join("expiry.json"));
+    let survives_a_start = || {
+        sidecar(&world);
+        world.maalem(&["daemon", "stop"]);
+        old.exists()
+    };
+    world.write(&old, "");
+    world.write(&expiry, r#"{"format": 1, "due": "2020-01-02"}"#);
+    assert!(survives_a_start() && survives_a_start());
+    let yesterday = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24);
+    world.write(&expiry, &json!({"format": 1, "due": yesterday.strftime("%F").to_string()}).to_string());
+    assert!(!survives_a_start());
+}
+
+#[test]
+fn a_request_outlives_the_late_end_of_the_call_before_it() {
+    let world = world();
+    sidecar(&world);
+    hook(&world, "PreToolUse", "make first");
+    let asking = json!({"hook_event_name": "PermissionRequest", "agent_id": "a", "tool_name": "Bash", "tool_input": {"command": "make second"}});
+    world.output(&["hook"], &asking.to_string());
+    let request = world.request("the request", |_| true);
+    hook(&world, "PostToolUseFailure", "make first");
+    assert_eq!(world.json(&["inbox"])[0]["id"], request["id"]);
+}
+
+#[test]
 fn parse_reads_a_screen_and_the_users_patterns() {
     let world = world();
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/screens/2.1.358/perm-bash-short.txt");

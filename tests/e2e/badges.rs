@@ -1,5 +1,7 @@
 //! The state in `ls` and the bar.
 
+use std::time::Duration;
+
 use maalem_e2e::everyday::{self, Sources, bar_shows};
 use maalem_e2e::model::{bash, call, subagent, text};
 use maalem_e2e::process::{self, Signal};
@@ -258,6 +260,26 @@ fn with_the_sidecar_down_the_bar_says_so_and_goes_by_screens() {
     process::kill(sidecar);
     session.wait_for_bar("a new sidecar", |bar| bar_shows(bar, "confirming"));
     assert_ne!(pid_of(&world.json(&["daemon", "status"])), sidecar);
+}
+
+#[test]
+fn a_watcher_that_loses_the_lease_to_another_clients_goes_quiet() {
+    let world = world();
+    let first = Session::open(&world);
+    first.claude("");
+    let holding = world.processes("maalem bridge")[0];
+    let second = Session::open(&world);
+    let bridges = || {
+        let bridges = world.processes("maalem bridge");
+        (bridges.len() == 2 && !bridges.contains(&holding)).then_some(())
+    };
+    until("the second bridge", || (world.processes("maalem bridge").len() == 2).then_some(()));
+    process::kill(holding);
+    until("the first to be replaced", bridges);
+    // The loser would speak at each beat.
+    let says_down = |screen: &str| screen.contains("sidecar down");
+    until("a steady bar", || first.wait_within(Duration::from_secs(5), says_down).is_none().then_some(()));
+    second.wait_for_bar("the agent", |bar| bar_shows(bar, "idle"));
 }
 
 #[test]

@@ -357,6 +357,21 @@ fn alerts_reach_the_user_once_from_a_hidden_tab_and_while_detached() {
 }
 
 #[test]
+fn the_users_turn_after_a_programs_interrupted_one_is_marked_done() {
+    let world = world();
+    let (session, gate) = (cockpit(&world), Gate::default());
+    session.claude("--name tiles");
+    let _send = world.lines(&["send", "tiles", &world.play([vec![text("Hm.\n"), Gate::default().wait()]])]);
+    session.wait("Hm.");
+    world.maalem(&["interrupt", "tiles"]);
+    session.prompt(&world.play([vec![gate.wait(), text("All done.")]]));
+    session.wait("esc to interrupt");
+    session.new_tab("second");
+    gate.open();
+    session.wait_for_bar("the mark", |bar| bar.contains('✓'));
+}
+
+#[test]
 fn with_the_users_own_bar_the_keys_work_and_a_lost_watcher_comes_back() {
     let world = world();
     drop(cockpit(&world));
@@ -377,8 +392,8 @@ fn with_the_users_own_bar_the_keys_work_and_a_lost_watcher_comes_back() {
     let lease = process::command_line(bridge[0]);
     let plugin = lease.split(' ').nth(3).and_then(|lease| lease.split('.').next()).unwrap();
     Session::action(&world, &["close-pane", "--pane-id", &format!("plugin_{plugin}")]);
-    let event =
-        json!({"hook_event_name": "PostToolUse", "session_id": "none", "tool_name": "Read"}).to_string();
+    let event = json!({"hook_event_name": "PostToolUseFailure", "session_id": "none", "tool_name": "Read"})
+        .to_string();
     (0..200).for_each(|_| assert!(world.output(&["hook"], &event).status.success()));
     assert!(world.processes("maalem hook").is_empty() && world.processes(" pipe ").len() <= 2);
     until("a new bridge", || {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::inbox::id;
 use crate::{Script, spawn, state, world};
 
-fn git(world: &World, script: &str) -> String {
+fn shell(world: &World, script: &str) -> String {
     let output = world.command(&["sh", "-ec", script]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
@@ -36,7 +36,7 @@ fn new_opens_a_named_pane_or_tab_and_sends_its_prompt() {
 #[test]
 fn a_repositorys_rules_cover_its_worktrees_and_their_work_is_never_removed() {
     let world = world();
-    git(&world, INIT);
+    shell(&world, INIT);
     world.config(&format!("[[rule]]\nallow = ['Bash(touch *)']\nin = {}\n", json!(world.project)));
     let _session = Session::open(&world);
     world.maalem(&["spawn", "--name", "hidden", "--worktree"]);
@@ -46,7 +46,7 @@ fn a_repositorys_rules_cover_its_worktrees_and_their_work_is_never_removed() {
         world.maalem(&["kill", name]);
         assert!(world.project.join(format!(".claude/worktrees/{name}/uncommitted")).exists());
     }
-    assert_eq!(git(&world, "git worktree list").lines().count(), 3);
+    assert_eq!(shell(&world, "git worktree list").lines().count(), 3);
     assert!(!world.project.join("uncommitted").exists());
 }
 
@@ -62,7 +62,7 @@ fn by_name(world: &World) -> BTreeMap<String, Value> {
 #[test]
 fn restore_brings_each_agent_back_once_on_its_own_conversation() {
     let mut world = world();
-    git(&world, INIT);
+    shell(&world, INIT);
     world.env.insert("SOME_TOKEN".into(), "hunter2-secret".into());
     let session = Session::open(&world);
     session.claude("--name one --model haiku 'prompt of one'");
@@ -174,6 +174,47 @@ fn an_agent_over_a_budget_alerts_and_asks_at_its_next_tool_call() {
         world.maalem(&["approve", id(&request)]);
         world.wait_for_file("second");
     }
+}
+
+/// A world whose `claude` is a script that waits for the real one, as those of version managers do.
+fn shimmed() -> World {
+    let world = world();
+    let claude = world.root().join("bin/claude").read_link().unwrap();
+    world.write("shim", &format!("#!/bin/sh\n'{}' \"$@\"\nexit $?\n", claude.display()));
+    shell(&world, "rm ../bin/claude; install ../home/shim ../bin/claude");
+    world
+}
+
+#[test]
+fn an_agent_behind_a_shim_is_one_agent_in_its_pane() {
+    let world = shimmed();
+    let session = Session::open(&world);
+    // The shim is found first, as it is whenever Claude asks for trust.
+    world.trust(&[]);
+    session.run("claude --name a");
+    let trust = world.request("the trust dialog", |_| true);
+    world.maalem(&["approve", id(&trust)]);
+    world.agent("its prompt", |agent| agent["name"] == "a" && agent["state"] == "idle");
+    assert_eq!(world.maalem(&["send", "a", "hello"]).trim(), "Echo: hello");
+    assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_agent_behind_a_shim_stays_one_across_a_restart_and_keeps_to_its_budget() {
+    let world = shimmed();
+    world.settings(json!({"permissions": {"allow": ["Bash"]}}));
+    let agent = spawn(&world, "a");
+    world.maalem(&["send", &agent, "before"]);
+    world.maalem(&["daemon", "stop"]);
+    world.agent("the holder", |agent| agent["headless"] == true);
+    assert_eq!(world.maalem(&["send", &agent, "after"]).trim(), "Echo: after");
+    assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 1);
+
+    let mut events = world.lines(&["events"]);
+    events.wait("the agent", |_| true);
+    world.config("[budget]\nagent_usd = 0.000001\n");
+    events.wait("the alert", |event| event["reason"] == "budget");
+    world.fails(3, &["send", &agent, &world.play([vec![bash("touch spent")]])]);
 }
 
 #[test]

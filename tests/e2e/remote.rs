@@ -126,6 +126,8 @@ fn a_far_request_is_approved_from_the_near_inbox_and_each_side_keeps_its_rules()
     assert_eq!(near.json(&["--host", "build1", "audit"]).as_array().unwrap().len(), 3);
     let screen = near.output(&["--host", "build1", "--json", "parse"], "shell$ claude\n").stdout;
     assert!(String::from_utf8_lossy(&screen).contains("starting"), "stdin did not get there");
+    near.term(&["maalem", "--host", "build1", "forget", "builder"]).wait("pass --yes");
+    near.term(&["maalem", "chat", "builder@build1"]).wait("runs on another machine");
     let mut viewer = near.term(&["maalem", "--host", "build1", "attach", "builder"]);
     viewer.wait("❯\u{a0}");
     viewer.prompt("from afar");

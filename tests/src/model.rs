@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
@@ -82,7 +82,6 @@ struct Stage {
     last_request: Value,
     prompts: Vec<String>,
     suggestion: String,
-    replied_at: Option<Instant>,
 }
 
 type Shared = Arc<Mutex<Stage>>;
@@ -140,11 +139,6 @@ impl Model {
     /// The body of the latest call.
     pub fn last_request(&self) -> Value {
         self.stage.lock().unwrap().last_request.clone()
-    }
-
-    /// When the latest reply ended.
-    pub fn replied_at(&self) -> Option<Instant> {
-        self.stage.lock().unwrap().replied_at
     }
 }
 
@@ -216,10 +210,7 @@ async fn messages(State(stage): State<Shared>, Json(request): Json<Value>) -> Re
         return (StatusCode::TOO_MANY_REQUESTS, headers, Json(error)).into_response();
     }
     let (events, body) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        Reply { events, index: 0, open: false }.play(model, step).await;
-        stage.lock().unwrap().replied_at = Some(Instant::now());
-    });
+    tokio::spawn(Reply { events, index: 0, open: false }.play(model, step));
     ([("content-type", "text/event-stream")], Body::from_stream(UnboundedReceiverStream::new(body)))
         .into_response()
 }

@@ -97,3 +97,12 @@ pub enum AlertReason {
     Budget,
     Stalled,
 }
+
+/// The `host` of this machine's agents.
+pub const LOCAL: &str = "local";
+
+impl Agent {
+    pub fn is_local(&self) -> bool {
+        self.host == LOCAL
+    }
+}

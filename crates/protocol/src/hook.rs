@@ -29,7 +29,6 @@ pub enum HookName {
     UserPromptSubmit,
     PreToolUse,
     PermissionRequest,
-    PostToolUse,
     PostToolUseFailure,
     MessageDisplay,
     SubagentStop,
@@ -50,7 +49,6 @@ pub struct HookEvent {
     pub permission_mode: Option<String>,
     /// Set when a subagent caused the event.
     pub agent_id: Option<String>,
-    pub context_window: Value,
     pub source: Option<String>,
     pub tool_name: Option<String>,
     pub tool_input: Value,

@@ -13,7 +13,7 @@ mod request;
 pub mod text;
 mod turn;
 
-pub use agent::{Agent, AlertReason, Event, State};
+pub use agent::{Agent, AlertReason, Event, LOCAL, State};
 pub use board::*;
 pub use call::{Call, Failure, FailureKind, Greeting, MAX_MESSAGE, PROTOCOL, RemoteStatus, Reply, Status};
 pub use hook::{BackgroundTask, HookCall, HookDecision, HookEvent, HookName};

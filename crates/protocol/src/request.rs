@@ -51,6 +51,14 @@ pub struct Question {
     pub options: Vec<QuestionOption>,
 }
 
+impl Question {
+    /// The answer that picks an option: its label, or its number where the label's commas would part it.
+    pub fn answer_for(&self, index: usize) -> String {
+        let label = &self.options[index].label;
+        if self.multi_select && label.contains(',') { (index + 1).to_string() } else { label.clone() }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QuestionOption {

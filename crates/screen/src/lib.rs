@@ -1,7 +1,7 @@
 //! Reads Claude Code's terminal: text in, a [`Reading`] out. No I/O, so it builds for wasm as well.
 //!
-//! Structure comes first (the prompt box, its rules, what lies above and below), and wording only through
-//! the [`Registry`], which users can add to.
+//! Structure comes first (the prompt box, its rules, what lies above and below), and then wording, most of it
+//! through the [`Registry`], which users can add to.
 //!
 //! ```
 //! use maalem_screen::{Intent, Parser, State};

@@ -6,9 +6,10 @@ mod tests;
 use std::ops::Range;
 
 use maalem_protocol::text::one_line;
+use maalem_protocol::text::{age, cut, width};
 use maalem_protocol::{Badge, Board, Spot};
 
-use crate::line::{self, ARROW, Ground, Ink, age, cut};
+use crate::line::{self, ARROW, Ground, Ink};
 use crate::names;
 use crate::note::View;
 
@@ -90,7 +91,7 @@ impl Bar {
         let active = self.active();
         let markers = (usize::from(active > 0) + usize::from(active + 1 < tabs.len())) * MARKER;
         if let Some(tab) = tabs.get_mut(active).filter(|tab| spare == 0 && tab.width + markers > room) {
-            let name = line::width(self.name(active)).min(MAX_NAME);
+            let name = width(self.name(active)).min(MAX_NAME);
             *tab = self.tab(active, name.saturating_sub(tab.width + markers - room).max(2));
         }
         left.append(self.tabs_within(tabs, room));

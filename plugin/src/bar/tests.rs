@@ -36,9 +36,9 @@ fn a_waiting_agent_is_in_sight_and_one_click_away_at_any_size() {
             bar.arrows = tabs % 2 == 0;
             let line = bar.layout(columns, 5);
             let row = line.text();
-            assert_eq!(line::width(&row), columns);
+            assert_eq!(width(&row), columns);
             assert!(row.contains("⚠ 1"), "{row}");
-            let first = line::width(&row[..row.find('⚠').unwrap()]);
+            let first = width(&row[..row.find('⚠').unwrap()]);
             assert_eq!(line.target_at(first), Some(Target::Tab(waiting)), "{row}");
         }
     }
@@ -51,7 +51,7 @@ fn any_width_is_filled_exactly_and_a_notice_never_hides_the_count() {
         (Some("config.toml:3: unknown key `alow`".into()), Some("RENAMEPANE".into()));
     for columns in 0..100 {
         let row = bar.layout(columns, 0).text();
-        assert_eq!(line::width(&row), columns);
+        assert_eq!(width(&row), columns);
         assert!(columns < 40 || row.contains("⚠ 1") && row.contains("config.toml"), "{row}");
     }
 }

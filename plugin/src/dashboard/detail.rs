@@ -1,9 +1,10 @@
 //! The lower half of the dashboard: the selected agent's request or last reply, wrapped so that none of it is lost.
 
 use maalem_protocol::desk::Tone;
+use maalem_protocol::text::{cut, fitting, width};
 
 use super::{Dashboard, Key, Line, Target};
-use crate::line::{Ink, cut, fitting, width};
+use crate::line::Ink;
 
 const GUTTER: usize = 3;
 

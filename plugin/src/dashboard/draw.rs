@@ -2,10 +2,11 @@
 
 use maalem_protocol::desk::Row;
 use maalem_protocol::text::one_line;
+use maalem_protocol::text::width;
 use maalem_protocol::{Board, RequestKind, Spot};
 
 use super::{Dashboard, Key, Line, Purpose, Target, list};
-use crate::line::{Ink, width};
+use crate::line::Ink;
 use crate::watcher::Ms;
 
 /// The preview keeps this many rows before the list may grow.

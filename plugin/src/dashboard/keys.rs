@@ -7,7 +7,7 @@ use maalem_protocol::{RequestKind, Spot};
 use super::{Dashboard, Effect, Purpose, Target};
 use crate::watcher::Ms;
 
-/// A key that comes this soon after one request has replaced another was meant for the first.
+/// A key that comes this soon after one request or agent has replaced another was meant for the first.
 const REACTION: Ms = 500;
 const USUAL_TIME: &str = "30m";
 
@@ -53,6 +53,7 @@ impl Dashboard {
     }
 
     pub fn click(&mut self, line: usize, column: usize, now: Ms) {
+        self.message = None;
         match self.lines.get(line).and_then(|line| line.target_at(column)) {
             Some(Target::Key(key)) => self.press(key, now),
             _ if self.typing.is_some() => {}
@@ -113,11 +114,11 @@ impl Dashboard {
             }
             Key::Enter if !self.shown.ticks.is_empty() => self.reply(self.request(now)?.id.clone(), None)?,
 
-            Key::Enter => self.go(&self.agent()?),
-            Key::Char('p') => self.typing = Some((Purpose::Prompt(self.agent()?), String::new())),
-            Key::Char('i') => self.act(Act::Interrupt { agent: self.agent()? }),
+            Key::Enter => self.go(&self.agent(now)?),
+            Key::Char('p') => self.typing = Some((Purpose::Prompt(self.agent(now)?), String::new())),
+            Key::Char('i') => self.act(Act::Interrupt { agent: self.agent(now)? }),
             Key::Char('m') => {
-                let (agent, mute) = (self.agent()?, self.row().is_some_and(|row| !row.muted));
+                let (agent, mute) = (self.agent(now)?, self.row().is_some_and(|row| !row.muted));
                 self.effects.push(Effect::Want(Want::Mute(agent, mute)));
             }
             _ => {}
@@ -201,9 +202,14 @@ impl Dashboard {
     }
 
     /// The agent that the user has selected, and not one that has just slipped into its place.
-    fn agent(&self) -> Result<String, Refusal> {
+    fn agent(&self, now: Ms) -> Result<String, Refusal> {
         let selected = self.selected.clone().ok_or("There is no agent.")?;
-        if self.moved || selected == self.shown.agent { Ok(selected) } else { Err("That agent has gone.") }
+        let is_seen = selected == self.shown.agent && self.slipped_at.is_none_or(|at| now >= at + REACTION);
+        if self.moved || is_seen {
+            Ok(selected)
+        } else {
+            Err("Another agent has just been selected: press again.")
+        }
     }
 
     /// The request that is on screen.

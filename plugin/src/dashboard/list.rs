@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use maalem_protocol::Badge;
 use maalem_protocol::desk::Row;
+use maalem_protocol::text::{age, cut, width};
 
 use super::{Line, Target};
-use crate::line::{Ground, Ink, age, cut, width};
+use crate::line::{Ground, Ink};
 
 /// The cursor and the badge.
 const MARGIN: usize = 4;

@@ -84,6 +84,8 @@ pub struct Dashboard {
     selected: Option<String>,
     /// The user has moved the selection since the last drawing.
     moved: bool,
+    /// When the selection came to its agent without the user asking.
+    slipped_at: Option<Ms>,
     /// Once this request has gone, the selection moves on to the next.
     answered: Option<String>,
     shown: Shown,
@@ -213,6 +215,9 @@ impl Dashboard {
         let moved = std::mem::take(&mut self.moved);
         if (&agent, &request) != (&self.shown.agent, &self.shown.request) {
             let swapped_at = (!moved && !self.shown.agent.is_empty()).then_some(now);
+            if agent != self.shown.agent {
+                self.slipped_at = swapped_at;
+            }
             self.shown = Shown { agent, request, swapped_at, ..Shown::default() };
         }
         if self.preview().is_some()

@@ -55,7 +55,9 @@ fn open(text: &str) -> Dashboard {
 
 fn screen(dashboard: &mut Dashboard, rows: usize, columns: usize, now: Ms) -> String {
     let lines = dashboard.draw(rows, columns, now, 600);
-    assert!(lines.len() == rows && lines.iter().all(|line| crate::line::width(&line.text()) == columns));
+    assert!(
+        lines.len() == rows && lines.iter().all(|line| maalem_protocol::text::width(&line.text()) == columns)
+    );
     lines.iter().map(|line| line.text().trim_end().to_owned() + "\n").collect()
 }
 
@@ -110,6 +112,14 @@ fn a_request_that_has_just_replaced_another_is_not_approved() {
     dashboard.feed(preview("api", "rm -r src", "rm -r src", Vec::new()));
     assert_eq!(press(&mut dashboard, "yy", 9100), []);
     assert_eq!(press(&mut dashboard, "y", 9900), [approval("rm -r src")]);
+}
+
+#[test]
+fn an_agent_that_has_just_slipped_under_the_cursor_is_not_interrupted() {
+    let mut dashboard = open("cargo test");
+    dashboard.feed(Feed::Rows { all: false, changed: Vec::new(), gone: vec!["api".into()], paused: false });
+    assert_eq!(press(&mut dashboard, "ii", 9000), []);
+    assert_eq!(press(&mut dashboard, "i", 9900), [Act::Interrupt { agent: "web".into() }]);
 }
 
 #[test]

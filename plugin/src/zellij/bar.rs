@@ -1,9 +1,10 @@
 //! Paints the bar, handles the mouse, and sees to it that the session has a watcher.
 
 use maalem_plugin::bar::{Bar, Tab, Target};
-use maalem_plugin::line::{Line, age};
+use maalem_plugin::line::Line;
 use maalem_plugin::note::{Note, View};
 use maalem_plugin::watcher::{BEAT, Ms};
+use maalem_protocol::text::age;
 use zellij_tile::prelude::*;
 
 use super::{Clock, go, note_in, tell, theme, wall_clock};

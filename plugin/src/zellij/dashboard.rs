@@ -158,12 +158,15 @@ impl DashboardPane {
             }
             self.clock.wake_at(now + ASK_SPACING);
         }
-        let mut effects = std::mem::take(&mut self.dashboard.effects);
+        // The watcher takes no act from a dashboard that it does not know yet.
+        let is_known = self.dashboard.has_rows();
+        let is_due = |effect: &mut Effect| is_known || !matches!(effect, Effect::Want(Want::Act(..)));
+        let effects: Vec<_> = self.dashboard.effects.extract_if(.., is_due).collect();
         // Before going anywhere, since hiding would also hide an agent's floating pane.
         if effects.contains(&Effect::Close) && self.hides_floating {
             let _ = hide_floating_panes(None);
         }
-        for effect in effects.drain(..) {
+        for effect in effects {
             match effect {
                 Effect::Want(want) => self
                     .watcher

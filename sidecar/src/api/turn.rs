@@ -231,7 +231,7 @@ impl Driver {
                 .call::<maalem_protocol::Agent>(&Call::Agent { agent: self.session.id.clone() })
                 .await;
             match agent {
-                Ok(agent) if agent.host != crate::remote::LOCAL => {
+                Ok(agent) if !agent.is_local() => {
                     clock::sleep(200).await;
                     return Ok(());
                 }

@@ -13,6 +13,7 @@ use super::log::{Log, Search};
 use crate::claude::{self, Tail};
 use crate::clock::{self, Ms};
 use crate::paths::Paths;
+use crate::turns::is_command;
 
 /// How long after the last news the transcript may still be catching up.
 const TRANSCRIPT_LAG: Ms = 2000;
@@ -89,12 +90,6 @@ pub struct App {
 
 fn ink(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|character| !character.is_whitespace())
-}
-
-/// Whether Claude would take the text as a slash command or a shell command. `/etc/hosts is wrong` is neither.
-fn is_command(text: &str) -> bool {
-    let first_word = text.split_whitespace().next().unwrap_or_default();
-    text.starts_with('!') || first_word.strip_prefix('/').is_some_and(|name| !name.contains('/'))
 }
 
 impl App {

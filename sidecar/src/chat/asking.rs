@@ -96,12 +96,15 @@ impl Asking {
         {
             return Reply::NotAnAnswer;
         } else if self.is_choice() {
-            let is_list = self.question().multi_select && numbers(text).all(|key| key.parse::<u8>().is_ok());
-            self.answers.push(if is_list {
-                numbers(text).collect::<Vec<_>>().join(",")
-            } else {
-                text.into()
-            });
+            // The keys become labels, since a label can be a number too.
+            let question = self.question();
+            let keys: Vec<_> = if question.multi_select { numbers(text).collect() } else { vec![text] };
+            let label = |key: &str| {
+                let index = key.parse::<usize>().ok()?.checked_sub(1)?;
+                (index < question.options.len()).then(|| question.answer_for(index))
+            };
+            let labels = keys.into_iter().map(label).collect::<Option<Vec<_>>>();
+            self.answers.push(labels.map_or_else(|| text.into(), |labels| labels.join(",")));
             if self.answers.len() < self.request.questions().len() {
                 return Reply::NextQuestion;
             }
@@ -170,4 +173,23 @@ impl Asking {
 
 fn numbers(text: &str) -> impl Iterator<Item = &str> {
     text.split([',', ' ']).filter(|piece| !piece.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::requests::wording::tests::request;
+
+    #[test]
+    fn a_key_picks_the_option_that_it_marks_though_the_labels_are_numbers() {
+        for (several, typed, given) in [(false, "3", "10"), (true, "1 3", "3,10"), (false, "7", "7")] {
+            let options = ["3", "5", "10"].map(|label| json!({"label": label}));
+            let input =
+                json!({"questions": [{"question": "How many?", "multiSelect": several, "options": options}]});
+            let reply = Asking::new(request("AskUserQuestion", input)).enter(typed);
+            assert_eq!(reply, Reply::Give(Answer::Choose(vec![given.into()]), Scope::default()));
+        }
+    }
 }

@@ -84,7 +84,10 @@ impl Command {
 /// Runs the chat until the user leaves, and returns the agent as it was last seen.
 async fn converse(client: &Client, claude: Claude, is_new: bool) -> Result<Agent> {
     let claude = Rc::new(claude);
-    let mut app = App::new(claude.status().await?, client.paths.clone());
+    let (agent, mut paths) = (claude.status().await?, client.paths.clone());
+    ensure!(agent.is_local(), "{} runs on another machine: chat there, through `ssh -t`", agent.name);
+    paths.claude = agent.pid.and_then(claude::dir_of).unwrap_or(paths.claude);
+    let mut app = App::new(agent, paths);
     let (news, mut inbox) = mpsc::unbounded_channel();
     let report = |work: std::pin::Pin<Box<dyn Future<Output = Option<News>>>>| {
         let news = news.clone();

@@ -113,10 +113,7 @@ fn hints(app: &App) -> Span<'static> {
 }
 
 fn folder(app: &App) -> Option<String> {
-    app.agent.cwd.as_ref().map(|cwd| match cwd.strip_prefix(&app.paths.home) {
-        Ok(rest) => format!("~/{}", rest.display()),
-        Err(_) => cwd.display().to_string(),
-    })
+    app.agent.cwd.as_ref().map(|cwd| app.paths.tilde(cwd))
 }
 
 fn about(app: &App, width: u16) -> String {

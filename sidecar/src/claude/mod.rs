@@ -79,6 +79,12 @@ pub fn is_unattended(entrypoint: &str) -> bool {
     !matches!(entrypoint, "cli" | "")
 }
 
+/// The folder in which the Claude that runs as `pid` keeps its files.
+pub fn dir_of(pid: u32) -> Option<PathBuf> {
+    let variable = |name| os::env_var(pid, name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    variable("CLAUDE_CONFIG_DIR").or_else(|| Some(variable("HOME")?.join(".claude")))
+}
+
 /// Finds a session's transcript, which exists from its first prompt on.
 pub fn transcript_path(claude_dir: &Path, cwd: &Path, session_id: &str) -> Option<PathBuf> {
     let (projects, file) = (claude_dir.join("projects"), format!("{session_id}.jsonl"));
@@ -91,12 +97,15 @@ pub fn transcript_path(claude_dir: &Path, cwd: &Path, session_id: &str) -> Optio
     projects.read_dir().ok()?.flatten().map(|folder| folder.path().join(&file)).find(|path| path.exists())
 }
 
-/// Every transcript in a Claude folder, those of subagents included.
-pub fn transcripts(claude_dir: &Path) -> impl Iterator<Item = PathBuf> {
-    let files = walkdir::WalkDir::new(claude_dir.join("projects")).sort_by_file_name().into_iter().flatten();
-    files
-        .map(walkdir::DirEntry::into_path)
-        .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+/// A call's input, but for the model's description of its command, which is worded anew each time.
+pub fn effective_fields(input: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let fields = input.as_object().into_iter().flatten();
+    fields.filter(|(name, _)| *name != "description" || input.get("command").is_none())
+}
+
+/// A call as `Tool(subject)`.
+pub fn call_line(tool: &str, input: &Value) -> String {
+    format!("{tool}({})", describe(input))
 }
 
 /// One line on a tool call: its command, file, address or question.

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use maalem_protocol::text::{escaped, one_line};
 use maalem_protocol::{Agent, Badge, Call, Event, FailureKind, State};
 
-use super::output::{Output, name_of, named, table};
+use super::output::{Output, named, table};
 use super::time;
 use crate::client::Client;
+use crate::wire::name_of;
 use crate::{Error, api, clock};
 
 pub async fn ls(client: &Client, out: Output) -> Result<()> {
@@ -23,13 +24,12 @@ pub async fn ls(client: &Client, out: Output) -> Result<()> {
         let row = |agent: &Agent| {
             let place = match (agent.pane, &agent.zellij_session) {
                 (Some(pane), session) => format!("{}:{pane}", session.as_deref().unwrap_or("pane")),
-                _ if agent.host != crate::remote::LOCAL => agent.host.clone(),
+                _ if !agent.is_local() => agent.host.clone(),
                 _ if agent.headless => "headless".into(),
                 _ => "terminal".into(),
             };
-            let folder = agent.cwd.as_ref().map(|cwd| match cwd.strip_prefix(&client.paths.home) {
-                Ok(rest) => format!("~/{}", rest.display()),
-                Err(_) => cwd.display().to_string(),
+            let folder = agent.cwd.as_ref().map(|cwd| {
+                if agent.is_local() { client.paths.tilde(cwd) } else { cwd.display().to_string() }
             });
             [
                 agent.id.clone(),
@@ -130,7 +130,7 @@ pub struct Wait {
     #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = named::<State>)]
     until: Vec<State>,
     /// Give up after this long, with exit code 4
-    #[arg(long, value_name = "TIME", value_parser = time::duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::clock::duration)]
     timeout: Option<Duration>,
 }
 

@@ -6,11 +6,12 @@ use maalem_protocol::text::escaped;
 use maalem_rules::Verdict;
 use serde_json::Value;
 
-use super::output::{Output, name_of, named, table};
+use super::output::{Output, named, table};
 use super::time;
 use crate::audit::{self, By, Row};
 use crate::claude;
 use crate::paths::Paths;
+use crate::wire::name_of;
 
 #[derive(clap::Args)]
 pub struct Filter {
@@ -70,8 +71,7 @@ impl Filter {
             super::output::warn(format!("these are the latest {limit}; --limit shows more"));
         }
         let cells = |row: &Row| {
-            let call =
-                format!("{}({})", row.tool.as_deref().unwrap_or_default(), claude::describe(&row.input));
+            let call = claude::call_line(row.tool.as_deref().unwrap_or_default(), &row.input);
             let rule = row.rule.as_ref().map(|rule| format!("  [{rule}]")).unwrap_or_default();
             let agent = row.agent_name.clone().unwrap_or_else(|| row.agent.clone());
             [

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use maalem_protocol::text::escaped;
-use maalem_rules::{PastCall, Verdict};
+use maalem_rules::{Decision, PastCall, Verdict};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -40,21 +40,20 @@ fn count(past: &[PastCall]) -> usize {
     past.iter().map(|call| call.times).sum()
 }
 
-fn line(tool: &str, input: &serde_json::Value) -> String {
-    format!("{tool}({})", claude::describe(input))
-}
-
-pub fn backtest(rules: &Rulebook, past: &[PastCall], out: Output) -> Result<()> {
-    let (mut repos, mut groups) = (HashMap::new(), BTreeMap::new());
+/// The decision on each call, under the config and its project's own rules.
+fn decisions(rules: &Rulebook, past: &[PastCall]) -> Vec<Decision> {
+    let mut repos = HashMap::new();
     for PastCall { project, .. } in past {
         repos.entry(project).or_insert_with(|| rules.repo(project.as_deref()));
     }
-    let judged = past.par_iter().map(|past| {
-        let decision = rules.judge(&past.call(), &repos[&past.project], &[]);
-        ((decision.verdict, past.refused, line(&past.tool, &past.input), decision.rule), past.times)
-    });
-    for (group, times) in judged.collect::<Vec<_>>() {
-        *groups.entry(group).or_insert(0) += times;
+    past.par_iter().map(|past| rules.judge(&past.call(), &repos[&past.project], &[])).collect()
+}
+
+pub fn backtest(rules: &Rulebook, past: &[PastCall], out: Output) -> Result<()> {
+    let mut groups = BTreeMap::new();
+    for (past, decision) in past.iter().zip(decisions(rules, past)) {
+        let call = claude::call_line(&past.tool, &past.input);
+        *groups.entry((decision.verdict, past.refused, call, decision.rule)).or_insert(0) += past.times;
     }
     let mut report = Report { prompts: count(past), ..Report::default() };
     let mut groups: Vec<_> = groups.into_iter().collect();
@@ -91,7 +90,8 @@ pub fn backtest(rules: &Rulebook, past: &[PastCall], out: Output) -> Result<()> 
 }
 
 pub fn suggest(rules: &Rulebook, past: &[PastCall], limit: usize, out: Output) -> Result<()> {
-    out.print(&maalem_rules::suggest(past, &[&rules.config.policy], limit), |suggestions| {
+    let judged = past.iter().zip(decisions(rules, past));
+    out.print(&maalem_rules::suggest(judged, &[&rules.config.policy], limit), |suggestions| {
         if suggestions.is_empty() {
             return format!("No safe rule would have saved any of {} past prompts.", count(past));
         }

@@ -10,7 +10,6 @@ use maalem_protocol::TurnEvent;
 use maalem_protocol::text::{clean, one_line};
 
 use super::output::{Output, warn};
-use super::time;
 use crate::client::Client;
 use crate::turns::MAX_PROMPT;
 use crate::{Builder, Claude, api, claude};
@@ -55,7 +54,7 @@ struct Prompt {
     #[arg(long)]
     command: bool,
     /// Give up after this long, with exit code 4
-    #[arg(long, value_name = "TIME", value_parser = time::duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::clock::duration)]
     timeout: Option<Duration>,
 }
 

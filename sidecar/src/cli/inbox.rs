@@ -1,19 +1,17 @@
 //! `inbox`, `approve`, `deny`, `answer`, `pause` and `resume`.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use anyhow::Result;
 use maalem_protocol::text::escaped;
 use maalem_protocol::{Answer, Call, Pause, Request, RequestKind, Scope};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::output::{Output, name_of};
+use super::output::Output;
 use super::time;
 use crate::client::Client;
-
-/// A file body is cut after this many lines. A command never is.
-const BODY_LINES: usize = 20;
+use crate::requests::wording::body;
+use crate::wire::name_of;
 
 pub async fn list(client: &Client, out: Output) -> Result<()> {
     let inbox: Vec<Request> = client.call(&Call::Inbox).await?;
@@ -41,66 +39,12 @@ fn show(request: &Request) -> String {
     escaped(&format!("{text}  why: {}\n", request.why.replace('\n', " ")))
 }
 
-/// All that the user needs to decide.
-pub fn body(request: &Request) -> String {
-    let input = &request.input;
-    let numbered = |labels: &mut dyn Iterator<Item = String>| {
-        labels.zip(1..).map(|(label, number)| format!("  {number}. {label}\n")).collect::<String>()
-    };
-    let marked = |mark: char, body: &Value| {
-        let lines: Vec<_> = body.as_str().unwrap_or_default().lines().collect();
-        let mut text: String = lines.iter().take(BODY_LINES).map(|line| format!("{mark} {line}\n")).collect();
-        if lines.len() > BODY_LINES {
-            let _ = writeln!(text, "… {} more lines; --json has them all", lines.len() - BODY_LINES);
-        }
-        text
-    };
-    let field = |name: &str| input[name].as_str().map(String::from);
-    let text = match request.kind {
-        _ if input.is_null() => {
-            format!("{}\n{}", request.summary, numbered(&mut request.options.iter().cloned()))
-        }
-        RequestKind::Question => (request.questions().into_iter())
-            .map(|asked| {
-                let options = numbered(
-                    &mut asked
-                        .options
-                        .into_iter()
-                        .map(|option| format!("{}: {}", option.label, option.description)),
-                );
-                format!(
-                    "{}{}\n{options}",
-                    asked.question,
-                    if asked.multi_select { " (one or more)" } else { "" }
-                )
-            })
-            .collect(),
-        _ => match (
-            field("file_path"),
-            field("command").filter(|_| request.tool.as_deref() == Some("Bash")).or(field("plan")),
-        ) {
-            (_, Some(whole)) => whole,
-            (Some(path), _) if !input["content"].is_null() || !input["new_string"].is_null() => {
-                format!(
-                    "{path}\n{}{}{}",
-                    marked('-', &input["old_string"]),
-                    marked('+', &input["new_string"]),
-                    marked('+', &input["content"])
-                )
-            }
-            _ => serde_json::to_string_pretty(input).unwrap_or_default(),
-        },
-    };
-    // Before the split into lines, which would swallow a carriage return.
-    escaped(&text)
-}
-
 #[derive(clap::Args)]
 pub struct Approve {
     /// The request's id, from `maalem inbox`
     id: String,
     /// Also approve the same call in this project for a time, such as 30m
-    #[arg(long = "for", value_name = "TIME", value_parser = time::duration)]
+    #[arg(long = "for", value_name = "TIME", value_parser = crate::clock::duration)]
     time: Option<Duration>,
     /// Also approve the same call from this agent, for as long as it lives
     #[arg(long)]

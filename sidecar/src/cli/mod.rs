@@ -209,7 +209,7 @@ pub fn main() -> ExitCode {
 async fn run(arguments: Option<Arguments>) -> anyhow::Result<()> {
     let Some(Arguments { session, layout, host, json, mut command }) = arguments else { return hook().await };
     let (client, out) = (&Client::own()?, Output { json });
-    match (host.filter(|host| host != remote::LOCAL), &mut command) {
+    match (host.filter(|host| host != maalem_protocol::LOCAL), &mut command) {
         (None, _) => {}
         (
             Some(host),
@@ -219,6 +219,9 @@ async fn run(arguments: Option<Arguments>) -> anyhow::Result<()> {
         }
         (Some(_), None | Some(Command::Chat(_))) => {
             anyhow::bail!("this cannot be done with --host: use `ssh -t`")
+        }
+        (Some(_), Some(Command::History(history::cli::Command::Forget(forget)))) if forget.asks() => {
+            anyhow::bail!("forget cannot ask for your consent through --host: pass --yes")
         }
         (Some(host), Some(command)) => {
             std::process::exit(remote::cli::run_there(client, &host, command.reads_stdin()).await?.into())

@@ -3,9 +3,9 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
-use maalem_protocol::text::{clean, one_line};
+use maalem_protocol::text::{clean, cut, one_line};
 use serde::Serialize;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -27,6 +27,13 @@ pub fn warn(message: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "maalem: {}", clean(message.as_ref()));
 }
 
+pub fn ask(question: &str) -> Result<bool> {
+    write!(std::io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}
+
 /// Lines up rows under their headings. On a terminal, rows are cut to its width.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = [headings.map(String::from)]
@@ -40,32 +47,19 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
         .is_terminal()
         .then(crossterm::terminal::size)
         .and_then(Result::ok)
-        .map(|(columns, _)| usize::from(columns));
+        .map(|(columns, _)| usize::from(columns))
+        .filter(|columns| *columns > 0);
     let line = |row: &[String; N]| {
         let cells = row
             .iter()
             .zip(&widths)
             .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
-        let line = cells.collect::<String>().trim_end().to_owned();
-        let Some(columns) = columns.filter(|columns| line.width() > *columns && *columns > 0) else {
-            return line;
-        };
-        let mut used = 0;
-        let kept = line.chars().take_while(|character| {
-            used += character.width().unwrap_or(0);
-            used < columns
-        });
-        kept.chain(['…']).collect()
+        cut(cells.collect::<String>().trim_end(), columns.unwrap_or(usize::MAX))
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// The name that a value of a plain enum has in JSON.
-pub fn name_of(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
-}
-
-/// Reads a value of a plain enum by that name.
+/// Reads a value of a plain enum by the name that it has in JSON.
 pub fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
     serde_json::from_value(text.to_lowercase().replace('-', "_").into())
 }

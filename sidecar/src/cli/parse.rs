@@ -8,11 +8,12 @@ use maalem_protocol::{Agent, Call, Screen};
 use maalem_screen::{Parser, Reading};
 use serde_json::json;
 
-use super::output::{Output, name_of};
+use super::output::Output;
 use crate::client::Client;
 use crate::files;
 use crate::paths::Paths;
 use crate::policy::Rulebook;
+use crate::wire::name_of;
 
 /// A very large terminal, in full colour, is about 1 MiB.
 const MAX_SCREEN: u64 = 16 << 20;

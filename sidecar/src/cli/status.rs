@@ -8,12 +8,13 @@ use maalem_protocol::{Agent, BADGES, Badge, Board, Call, FailureKind, Pause};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::output::{Output, name_of};
+use super::output::Output;
 use super::time;
 use crate::Error;
 use crate::client::Client;
 use crate::clock::{self, Ms};
 use crate::policy::{self, Rulebook};
+use crate::wire::name_of;
 
 /// A prompt must not hang on a sidecar that is stopped.
 const PATIENCE: Ms = 1000;

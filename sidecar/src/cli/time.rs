@@ -1,17 +1,9 @@
-//! Times and durations as people write and read them.
-
-use std::time::Duration;
+//! Times as people write and read them.
 
 use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp, civil};
+use jiff::{Timestamp, civil};
 
-/// `90`, `30s`, `10m`, `1h30m` or `2d`.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let spelled =
-        || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok();
-    seconds.or_else(spelled).ok_or_else(|| "write a duration like 30s, 10m, 8h or 2d".into())
-}
+use crate::clock::duration;
 
 /// A duration back from now, a local date or time, or an RFC 3339 time.
 pub fn moment(text: &str) -> Result<Timestamp, String> {
@@ -32,10 +24,5 @@ pub fn local(time: Timestamp) -> String {
 
 /// How long ago, in its largest unit.
 pub fn age(since: Timestamp) -> String {
-    match Timestamp::now().duration_since(since).as_secs().max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
+    maalem_protocol::text::age(Timestamp::now().duration_since(since).as_secs())
 }

@@ -129,7 +129,7 @@ impl Sidecar {
             reason,
             agent: id.into(),
             name: one_line(agent.map_or("maalem", |agent| &agent.name)),
-            host: agent.map_or("local", |agent| &agent.host).into(),
+            host: agent.map_or(maalem_protocol::LOCAL, |agent| &agent.host).into(),
             project: agent.and_then(|agent| agent.project.clone()),
             message: brief(message, MAX_MESSAGE),
             request: request.map(Into::into),

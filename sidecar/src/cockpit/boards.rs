@@ -36,7 +36,7 @@ pub(super) struct Desk {
 
 /// Where an agent is, as seen from `session`.
 pub(super) fn spot_of(agent: &Agent, session: &str) -> Spot {
-    match agent.pane.zip(agent.zellij_session.as_ref()).filter(|_| agent.host == "local") {
+    match agent.pane.zip(agent.zellij_session.as_ref()).filter(|_| agent.is_local()) {
         Some((pane, own)) if own == session => Spot::Here(pane),
         Some((pane, other)) => Spot::There(other.clone(), pane),
         None => Spot::Dashboard,

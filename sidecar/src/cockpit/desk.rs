@@ -31,7 +31,7 @@ impl Sidecar {
                 if let Some((host, agent)) =
                     self.hosts.get(&id).zip(self.records().find(|found| found.id == agent))
                 {
-                    let preview = preview::of(agent, &self.inbox(), &self.paths.home);
+                    let preview = preview::of(agent, &self.inbox(), &self.paths);
                     host.order(Order::Desk(Feed::Preview(preview.into())));
                 }
             }
@@ -83,7 +83,7 @@ impl Sidecar {
         };
         let folder =
             agent.project.as_ref().or(agent.cwd.as_ref()).and_then(|path| path.file_name()?.to_str());
-        let host = if agent.host == "local" { String::new() } else { format!("{}:", agent.host) };
+        let host = if agent.is_local() { String::new() } else { format!("{}:", agent.host) };
         let percent = activity.context_percent.map(|percent| format!("{percent}%"));
         Some(Row {
             id: agent.id.clone(),

@@ -154,6 +154,11 @@ impl Sidecar {
                 self.cockpit.turns.insert(id.clone(), false);
                 return;
             }
+            // The user's next turn is not that of a program whose own was interrupted.
+            State::Idle if agent.background == 0 && self.cockpit.turns.get(id) == Some(&true) => {
+                self.cockpit.turns.remove(id);
+                return;
+            }
             _ => return,
         };
         // The reply to a program is that program's to show.
@@ -173,7 +178,7 @@ impl Sidecar {
 
     fn is_in_focus(&self, agent: &Agent) -> bool {
         self.hosts.values().any(|host| {
-            host.panel.focus.iter().any(|pane| match agent.pane.filter(|_| agent.host == "local") {
+            host.panel.focus.iter().any(|pane| match agent.pane.filter(|_| agent.is_local()) {
                 Some(own) => own == *pane && host.session == agent.zellij_session,
                 None => agent.headless && host.panes.get(pane).is_some_and(|pane| attaches(pane.pid, agent)),
             })

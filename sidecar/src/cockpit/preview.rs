@@ -4,26 +4,22 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use maalem_protocol::desk::{Asked, Choice, Preview, Tone};
-use maalem_protocol::text::{clean, escaped, one_line};
+use maalem_protocol::text::{clean, clip, escaped, one_line};
 use maalem_protocol::{Agent, Request, RequestKind};
-use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::cli::inbox::body;
-use crate::cli::output::name_of;
+use crate::requests::are_twins;
+use crate::requests::wording::{body, other_fields};
+use crate::wire::name_of;
 
 /// Zellij takes about 3 ms for each KB. A longer request is approved in its pane.
 const MAX_BYTES: usize = 48 << 10;
 
 type Lines = Vec<(Tone, String)>;
 
-/// One safe line of at most `length` characters.
+/// One safe line of about `length` characters at most.
 pub fn brief(text: &str, length: usize) -> String {
-    let mut line = one_line(text);
-    if let Some((end, _)) = line.char_indices().nth(length - 1).filter(|_| line.chars().count() > length) {
-        line.replace_range(end.., "…");
-    }
-    line
+    clip(&one_line(text), length)
 }
 
 /// What a request is about, in a few words.
@@ -40,15 +36,9 @@ fn requests_of<'a>(agent: &'a Agent, inbox: &'a [Request]) -> impl Iterator<Item
     inbox.iter().filter(|request| request.agent == agent.id)
 }
 
-/// How many requests "approve all identical" would answer. The model words a command's description anew each time.
+/// How many requests "approve all identical" would answer.
 fn identical(request: &Request, inbox: &[Request]) -> usize {
-    let Some(input) = request.input.as_object() else { return 1 };
-    let counts = |(name, _): &(&String, &Value)| *name != "description" || !input.contains_key("command");
-    let is_twin = |other: &&Request| {
-        let fields = other.input.as_object().into_iter().flatten();
-        other.tool == request.tool && fields.filter(counts).eq(input.iter().filter(counts))
-    };
-    inbox.iter().filter(is_twin).count()
+    1 + inbox.iter().filter(|other| are_twins(request, other)).count()
 }
 
 /// Changes whenever the preview would.
@@ -63,19 +53,18 @@ pub fn revision(agent: &Agent, inbox: &[Request]) -> u32 {
     hasher.finish() as u32
 }
 
-pub fn of(agent: &Agent, inbox: &[Request], home: &Path) -> Preview {
-    let tilde = |path: &Path| match path.strip_prefix(home) {
-        Ok(rest) if agent.host == "local" => one_line(&Path::new("~").join(rest).to_string_lossy()),
-        _ => one_line(&path.to_string_lossy()),
+pub fn of(agent: &Agent, inbox: &[Request], paths: &crate::paths::Paths) -> Preview {
+    let tilde = |path: &Path| {
+        one_line(&if agent.is_local() { paths.tilde(path) } else { path.display().to_string() })
     };
     let terminal = match &agent.zellij_session {
-        _ if agent.host != "local" => format!("on {}", agent.host),
+        _ if !agent.is_local() => format!("on {}", agent.host),
         _ if agent.headless => "headless".into(),
         Some(session) => format!("session {session}"),
         None => "outside Zellij".into(),
     };
     let place: Vec<_> = agent.cwd.as_deref().map(tilde).into_iter().chain([one_line(&terminal)]).collect();
-    let folder = agent.project.as_deref().or(agent.cwd.as_deref()).filter(|_| agent.host == "local");
+    let folder = agent.project.as_deref().or(agent.cwd.as_deref()).filter(|_| agent.is_local());
     let mut preview = Preview {
         agent: agent.id.clone(),
         revision: revision(agent, inbox),
@@ -182,20 +171,12 @@ fn lines_of(request: &Request, with_options: bool, inside: &str) -> Lines {
             fields
         }
         _ if !with_options => return vec![(Tone::Plain, one_line(&escaped(&request.summary)))],
-        // `body` cuts what looks like a file's content.
-        (_, Some(_), _) if request.kind == RequestKind::Permission => &[],
         _ => {
             push(&mut lines, Tone::Plain, &body(request));
             return lines;
         }
     };
-    // Any other field can change what the call does.
-    for (name, value) in request.input.as_object().into_iter().flatten() {
-        if !shown.contains(&name.as_str()) && *value != false {
-            let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            push(&mut lines, Tone::Plain, &format!("# {name}: {value}"));
-        }
-    }
+    push(&mut lines, Tone::Plain, &other_fields(&request.input, shown));
     lines
 }
 
@@ -208,11 +189,8 @@ fn choices(request: &Request) -> Vec<Choice> {
         }
         RequestKind::Question => (request.questions().into_iter())
             .map(|asked| {
-                let options = asked.options.into_iter().zip(1..).map(|(option, number): (_, u32)| {
-                    let shown = line(&format!("{}: {}", option.label, option.description));
-                    // Commas part the answers to a question that takes several.
-                    let splits = asked.multi_select && option.label.contains(',');
-                    (shown, if splits { number.to_string() } else { option.label })
+                let options = asked.options.iter().enumerate().map(|(index, option)| {
+                    (line(&format!("{}: {}", option.label, option.description)), asked.answer_for(index))
                 });
                 Choice {
                     question: line(&asked.question),
@@ -227,17 +205,13 @@ fn choices(request: &Request) -> Vec<Choice> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
+    use crate::requests::wording::tests::request;
 
     fn shown(tool: &str, input: Value) -> Vec<String> {
-        let request = json!({"id": "r", "agent": "a", "agent_name": "a", "kind": "permission", "tool": tool, "input": input,
-            "summary": "", "options": [], "why": "", "since": "2027-01-01T00:00:00Z", "from_subagent": false});
-        lines_of(&serde_json::from_value(request).unwrap(), true, "/project/")
-            .into_iter()
-            .map(|(_, line)| line)
-            .collect()
+        lines_of(&request(tool, input), true, "/project/").into_iter().map(|(_, line)| line).collect()
     }
 
     #[test]

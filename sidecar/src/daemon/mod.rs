@@ -143,7 +143,7 @@ pub async fn run(client: Client) -> Result<()> {
     }));
     tracing::info!("maalem {} started", env!("CARGO_PKG_VERSION"));
     // Budgets are worked out afresh.
-    let _ = std::fs::remove_dir_all(crate::fleet::limits::ask_marker(&paths, ""));
+    let _ = std::fs::remove_dir_all(crate::fleet::limits::ask_markers(&paths));
     shared.with(|sidecar| sidecar.add_claude_dir(&paths.claude));
     shared.with(Sidecar::sync_remotes);
     // Sessions that are open call the binary through a link, which must follow an upgrade.
@@ -243,17 +243,13 @@ async fn keep_time(shared: Shared) {
 }
 
 async fn expire_audit(shared: Shared) {
-    /// A clock that gains more than this between two rounds is taken to be wrong, until it is set back or we restart.
-    const LONGEST_SLEEP: i64 = 14 * 24 * 3_600_000;
-    let mut expired_at = clock::wall();
     loop {
         let (paths, rules) = shared.with(|sidecar| (sidecar.paths.clone(), sidecar.rules.clone()));
-        if clock::wall() < expired_at + LONGEST_SLEEP {
-            expired_at = expired_at.max(clock::wall());
-            // With a bad config the user's real setting is unknown, and deleting cannot be undone.
-            if rules.error.is_none() {
-                audit::expire(&paths, rules.config.audit.keep_days);
-            }
+        // With a bad config the user's real setting is unknown, and deleting cannot be undone.
+        if rules.error.is_none()
+            && let Err(error) = audit::expire(&paths, rules.config.audit.keep_days)
+        {
+            tracing::warn!("cannot expire the audit: {error}");
         }
         clock::sleep(3_600_000).await;
     }

@@ -1,7 +1,7 @@
 //! Finds agents, and ties each to its terminal by ancestry: pane ids in the environment are inherited by nested
 //! programs, so they cannot be trusted.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::facts::Signal;
 use super::{Seat, Tracked, agent_id};
@@ -20,10 +20,8 @@ const NOT_RELAYS: [&str; 16] = [
 impl Sidecar {
     /// Tracks a Claude process, if it is not tracked yet, and returns its id.
     pub fn adopt(&mut self, process: Process, claude_dir: &Path) -> String {
-        let id = self
-            .id_of(&process)
-            .or_else(|| self.unwrap_holder(&process))
-            .unwrap_or_else(|| agent_id(&process));
+        let id =
+            self.id_of(&process).or_else(|| self.unwrap_shim(&process)).unwrap_or_else(|| agent_id(&process));
         if !self.agents.contains_key(&id) {
             tracing::info!("{id} is process {}", process.pid);
             self.agents.insert(id.clone(), Tracked::new(id.clone(), Some(process.clone()), claude_dir));
@@ -44,16 +42,30 @@ impl Sidecar {
         found.map(|agent| agent.id.clone())
     }
 
-    /// The `claude` that a holder runs can be a shim, with the real one as its child. They are one agent.
-    fn unwrap_holder(&mut self, process: &Process) -> Option<String> {
+    /// The `claude` that was started can be a shim, with the real one as its child. They are one agent. A shim can
+    /// look just like Claude, but it has no status file and fires no hook.
+    fn unwrap_shim(&mut self, process: &Process) -> Option<String> {
         let id = os::lineage(process.parent)
-            .take_while(|parent| parent.tty == process.tty)
+            .take_while(|parent| parent.group == process.group)
             .find_map(|parent| self.id_of(&parent))?;
-        let agent =
-            self.agents.get_mut(&id).filter(|agent| agent.holder.is_some() && agent.wrapper.is_none())?;
-        agent.wrapper = Some(agent.process.take_if(|first| !claude::is_claude(first))?);
+        let agent = (self.agents.get_mut(&id))
+            .filter(|agent| agent.wrapper.is_none() && agent.facts.status.is_none() && !agent.facts.hooked)?;
+        agent.wrapper = agent.process.take();
         agent.process = Some(process.clone());
         Some(id)
+    }
+
+    /// A sidecar that starts finds the Claude behind a shim before its holder has linked.
+    pub fn merge_wrapped(&mut self) {
+        let loose = self.agents.values().filter(|agent| agent.holder.is_none() && agent.seat.is_none());
+        let loose: Vec<_> =
+            loose.filter_map(|agent| Some((agent.id.clone(), agent.process.clone()?))).collect();
+        for (id, process) in loose {
+            if self.unwrap_shim(&process).is_some() {
+                self.agents.remove(&id);
+                self.publish(maalem_protocol::Event::AgentGone { id });
+            }
+        }
     }
 
     pub fn add_claude_dir(&mut self, claude_dir: &Path) {
@@ -182,10 +194,8 @@ impl Sidecar {
     }
 
     fn adopt_found(&mut self, process: Process) -> String {
-        let variable =
-            |name| os::env_var(process.pid, name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let claude_dir = variable("CLAUDE_CONFIG_DIR").or_else(|| Some(variable("HOME")?.join(".claude")));
-        let id = self.adopt(process, &claude_dir.unwrap_or_else(|| self.paths.claude.clone()));
+        let claude_dir = claude::dir_of(process.pid).unwrap_or_else(|| self.paths.claude.clone());
+        let id = self.adopt(process, &claude_dir);
         self.settle(&id);
         id
     }

@@ -39,7 +39,7 @@ impl Default for StallAfter {
 
 impl<'de> Deserialize<'de> for StallAfter {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::cli::time::duration(&String::deserialize(deserializer)?)
+        crate::clock::duration(&String::deserialize(deserializer)?)
             .map(Self)
             .map_err(serde::de::Error::custom)
     }
@@ -82,8 +82,12 @@ impl Limits {
 }
 
 /// While this file exists, the agent's hook asks before each tool call, and gives the file's text as the reason.
-pub fn ask_marker(paths: &Paths, agent: &str) -> PathBuf {
-    paths.runtime.join(format!("ask/{agent}"))
+pub fn ask_marker(paths: &Paths, claude: &crate::os::Process) -> PathBuf {
+    ask_markers(paths).join(super::agent_id(claude))
+}
+
+pub fn ask_markers(paths: &Paths) -> PathBuf {
+    paths.runtime.join("ask")
 }
 
 /// Keeps the day's total up to date, while there is a budget for it and an agent that could change it.
@@ -181,8 +185,10 @@ impl Sidecar {
                 over_budget = Some(format!("is over {name} of ${budget:.2}"));
             }
         }
-        if over_budget != limits.over_budget {
-            let marker = ask_marker(&self.paths, id);
+        if over_budget != limits.over_budget
+            && let Some(process) = &agent.process
+        {
+            let marker = ask_marker(&self.paths, process);
             let _ = over_budget.as_ref().map_or_else(
                 || std::fs::remove_file(&marker),
                 |why| files::write(&marker, format!("this agent {why}")),

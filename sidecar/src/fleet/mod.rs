@@ -14,7 +14,6 @@ pub use tracked::{Seat, Tracked, agent_id};
 
 use crate::clock::{self, Ms};
 use crate::daemon::Sidecar;
-use crate::remote::LOCAL;
 use crate::{Error, Result};
 
 /// How long an exited agent stays listed.
@@ -38,8 +37,8 @@ impl Sidecar {
             .filter(|agent| agent.id == name_or_id || agent.name == name_or_id || with_host(agent))
             .collect();
         // Another machine cannot take over a local name by using it too.
-        if found.iter().any(|agent| agent.host == LOCAL && agent.state != maalem_protocol::State::Exited) {
-            found.retain(|agent| agent.host == LOCAL);
+        if found.iter().any(|agent| agent.is_local() && agent.state != maalem_protocol::State::Exited) {
+            found.retain(|agent| agent.is_local());
         }
         found.sort_by_key(|agent| {
             (agent.state == maalem_protocol::State::Exited, std::cmp::Reverse(agent.since))

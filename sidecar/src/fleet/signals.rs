@@ -21,9 +21,7 @@ pub fn from_hook(event: &HookEvent, denied: bool) -> Vec<Signal> {
             input: event.tool_input.clone().into(),
             subagent: event.agent_id.clone(),
         })),
-        (HookName::PreToolUse | HookName::PostToolUse | HookName::PostToolUseFailure, Some(id)) => {
-            Some(Signal::ToolEnded(id))
-        }
+        (HookName::PreToolUse | HookName::PostToolUseFailure, Some(id)) => Some(Signal::ToolEnded(id)),
         (HookName::Stop, _) if main => Some(Signal::Turn(Turn::Finished)),
         (HookName::StopFailure, _) if main => Some(Signal::Turn(Turn::Failed(
             event.last_assistant_message.clone().unwrap_or_else(|| "API error".into()),

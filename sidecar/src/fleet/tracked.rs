@@ -1,6 +1,5 @@
 //! One agent: who it is, where its terminal is, and the files that tell of it.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -42,7 +41,7 @@ pub struct Tracked {
     pub id: String,
     /// `None` for an agent that runs elsewhere and is known only by its screen.
     pub process: Option<Process>,
-    /// The shim that a holder started, if Claude is its child.
+    /// The shim that was started, if Claude is its child.
     pub wrapper: Option<Process>,
     pub facts: Facts,
     pub seat: Option<Seat>,
@@ -66,8 +65,6 @@ pub struct Tracked {
     pub limits: Limits,
     /// What is on disk for `maalem restore`.
     pub saved: Option<Saved>,
-    /// The size of the model's context, once a hook has told of it.
-    pub context_window: Option<u64>,
     pub last_screen: Option<Screen>,
 
     pub requests: Vec<Open>,
@@ -79,9 +76,10 @@ pub struct Tracked {
     pub inquiring: bool,
     /// Prompts wait here for their turn.
     pub queue: Rc<Mutex<()>>,
-    /// Has a clone while an interrupt is being tidied up after, which prompts wait for. It holds when a draft was
-    /// last cleared.
-    pub interrupts: Rc<Cell<Ms>>,
+    /// Has a clone while an interrupt is being tidied up after, which prompts wait for.
+    pub interrupts: Rc<()>,
+    /// When Ctrl-C last cleared a draft.
+    pub cleared_at: Ms,
     /// Has a receiver for each task that waits on this agent.
     pub changed: watch::Sender<()>,
     /// Has a clone for each client that follows a turn.
@@ -137,7 +135,6 @@ impl Tracked {
             activity: Activity::default(),
             limits: Limits::default(),
             saved: None,
-            context_window: None,
             project: (None, None),
             last_screen: None,
             requests: Vec::new(),
@@ -146,6 +143,7 @@ impl Tracked {
             inquiring: false,
             queue: Rc::default(),
             interrupts: Rc::default(),
+            cleared_at: clock::LONG_AGO,
             changed: watch::Sender::new(()),
             followers: Rc::default(),
             record: None,
@@ -219,8 +217,6 @@ impl Tracked {
         if event.agent_id.is_none() {
             self.cwd = event.cwd.clone().or(self.cwd.take());
             self.permission_mode = event.permission_mode.clone().or(self.permission_mode.take());
-            self.context_window =
-                event.context_window["context_window_size"].as_u64().or(self.context_window);
             self.set_session(event.session_id.as_deref());
             if let Some(path) = &event.transcript_path
                 && self.transcript.as_ref().is_none_or(|tail| tail.path != *path)
@@ -341,6 +337,11 @@ impl Tracked {
         known && !(self.nested && self.unattended)
     }
 
+    /// The process id of its holder, if it has one.
+    pub fn holder_pid(&self) -> Option<u32> {
+        self.holder.as_ref().and(self.wrapper.as_ref().or(self.process.as_ref())).map(|first| first.parent)
+    }
+
     pub fn describe(&self, zellij_session: Option<String>) -> Agent {
         let view = self.view.clone();
         let since = match &self.record {
@@ -372,7 +373,7 @@ impl Tracked {
             pane: self.seat.filter(|_| self.holder.is_none()).map(|seat| seat.place.pane),
             zellij_session,
             headless: self.holder.is_some(),
-            host: crate::remote::LOCAL.into(),
+            host: maalem_protocol::LOCAL.into(),
             background: if view.state == State::Exited { 0 } else { background.agents + background.shells },
             needs_user: view.needs_user && !owner_answers,
             retrying: view.retrying,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use maalem_history::{Spending, Summary, context_window};
 use maalem_protocol::history::Activity;
-use maalem_protocol::text::one_line;
+use maalem_protocol::text::{clip, one_line};
 
 use crate::daemon::Sidecar;
 use crate::fleet::Tracked;
@@ -57,9 +57,7 @@ impl Sidecar {
     fn activity_of(&self, agent: &Tracked, shared_files: Vec<PathBuf>) -> Activity {
         let Some(Live { summary, spending, .. }) = self.live_of(agent) else { return Activity::default() };
         let percent = |tokens: u64| {
-            let window = agent
-                .context_window
-                .unwrap_or(context_window(summary.model.as_deref().unwrap_or_default(), tokens));
+            let window = context_window(summary.model.as_deref().unwrap_or_default(), tokens);
             (tokens.saturating_mul(100) / window.max(1)).min(100) as u8
         };
         let cost = spending.as_ref().map(|spending| spending.cost(&self.rules.config.price));
@@ -69,7 +67,7 @@ impl Sidecar {
             .filter(|title| Some(title.as_str()) != agent.given_name())
             .or(summary.last_prompt.as_ref());
         Activity {
-            task: task.map(|task| super::cli::clip(&one_line(task), MAX_TASK)),
+            task: task.map(|task| clip(&one_line(task), MAX_TASK)),
             branch: summary.branch.as_deref().map(one_line),
             last_reply: summary.last_reply.as_deref().map(one_line),
             context_tokens: summary.context_tokens,

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use maalem_history::{Cursor, Keeper, list, owner_of, read_rows};
 use maalem_protocol::history::{RowEvent, RowKind};
+use maalem_protocol::text::clip;
 use maalem_transcript::{Event, Note, Row};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::cli::clip;
 use crate::claude;
 use crate::files::Stamp;
 

@@ -129,6 +129,7 @@ impl Sidecar {
             let agent = self.agent(&agent)?;
             (agent.holder, agent.start_dir) = (Some(holder.clone()), Some(holder.cwd.clone()));
             agent.apply(clock::now(), Signal::Headless);
+            self.merge_wrapped();
             self.set_panes(id, vec![Pane { id: ONLY_PANE, pid: id }]);
         }
         self.redraw();

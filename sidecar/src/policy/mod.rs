@@ -2,8 +2,8 @@
 //! with or without one.
 
 mod config;
-mod digest;
 pub mod past;
+mod restrictions;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -49,7 +49,7 @@ impl Rulebook {
 
     /// Only what can stop a tool call, for the hook that runs before each one.
     pub fn load_restrictions(paths: &Paths) -> Self {
-        Self::load_with(paths, |file, env| digest::load(paths, file, env))
+        Self::load_with(paths, |file, env| restrictions::load(paths, file, env))
     }
 
     fn load_with(paths: &Paths, ready: impl Fn(&Path, &Env) -> Option<Policy>) -> Self {
@@ -64,7 +64,7 @@ impl Rulebook {
             None => config::load(&file, &paths.state.join("last-good/config.toml"), |source| {
                 let config = Config::parse(source, &env)?;
                 if stamp.is_some() {
-                    digest::save(paths, source.text, &config.restrictions);
+                    restrictions::save(paths, source.text, &config.restrictions);
                 }
                 Ok(config)
             }),

@@ -1,29 +1,30 @@
 //! The tool calls in the user's transcripts, for trying rules on.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use jiff::Timestamp;
+use maalem_history::{Cursor, read_rows};
 use maalem_rules::PastCall;
 use maalem_transcript::Event;
 use rayon::prelude::*;
 
 use super::Rulebook;
 use crate::audit::BODIES;
-use crate::claude::{self, Tail};
-use crate::files::Stamp;
+use crate::claude;
 
 /// Where a transcript does not say whether Claude asked, it is taken to have asked about these tools only.
 const USUALLY_ASK: [&str; 6] = ["Bash", "Edit", "MultiEdit", "NotebookEdit", "WebFetch", "Write"];
 
 /// The calls that Claude asked about. Those that the rules cannot tell apart are one, with their count.
 pub fn prompts(rules: &Rulebook, claude_dir: &Path, since: Option<Timestamp>) -> Vec<PastCall> {
-    let is_recent = |path: &PathBuf| {
-        Stamp::of(path)
-            .is_some_and(|stamp| since.is_none_or(|since| stamp.modified() >= since.as_millisecond()))
-    };
-    let files: Vec<_> = claude::transcripts(claude_dir).filter(is_recent).collect();
-    let calls: Vec<_> = files.into_par_iter().flat_map_iter(|path| prompts_in(rules, path, since)).collect();
+    let is_recent = |file: &Metadata| since.is_none_or(|since| file.mtime() >= since.as_second());
+    let files = maalem_history::list(&claude_dir.join("projects")).flatten();
+    let mut files: Vec<_> = files.filter(|(_, file)| is_recent(file)).map(|(path, _)| path).collect();
+    files.sort();
+    let calls: Vec<_> = files.into_par_iter().flat_map_iter(|path| prompts_in(rules, &path, since)).collect();
     let (mut past, mut seen, mut places) = (Vec::<PastCall>::new(), HashSet::new(), HashMap::new());
     // A resumed session repeats the rows of the one before.
     for (_, call) in calls.into_iter().filter(|(id, _)| seen.insert(id.clone())) {
@@ -37,22 +38,22 @@ pub fn prompts(rules: &Rulebook, claude_dir: &Path, since: Option<Timestamp>) ->
 }
 
 /// Those of one transcript, each with its id.
-fn prompts_in(rules: &Rulebook, path: PathBuf, since: Option<Timestamp>) -> Vec<(String, PastCall)> {
+fn prompts_in(rules: &Rulebook, path: &Path, since: Option<Timestamp>) -> Vec<(String, PastCall)> {
     let (mut past, mut project, mut pending) = (Vec::new(), None, HashMap::new());
-    Tail::at(path, 0).read(|row| {
+    // A transcript that has gone meanwhile has no calls.
+    let _ = read_rows(path, &mut Cursor::default(), |row| {
+        let Ok(row) = row else { return };
         let Some(cwd) = row.cwd else { return };
         let project = project.get_or_insert_with(|| rules.project_of(&cwd));
         for event in row.events {
             match event {
-                Event::ToolUse { id, tool, mut input }
+                Event::ToolUse { id, tool, input }
                     if since.zip(row.at).is_none_or(|(since, at)| at >= since) =>
                 {
-                    // No rule looks at a file's body, or at what the model says of its command.
-                    if let Some(fields) = input.as_object_mut() {
-                        fields.retain(|key, _| {
-                            !BODIES.contains(&&**key) && (key != "description" || tool != "Bash")
-                        });
-                    }
+                    // No rule looks at a file's body.
+                    let fields =
+                        claude::effective_fields(&input).filter(|(name, _)| !BODIES.contains(&&***name));
+                    let input = fields.map(|(name, value)| (name.clone(), value.clone())).collect();
                     let (project, cwd) = (project.clone(), cwd.clone());
                     pending.insert(id, PastCall { tool, input, project, cwd, refused: false, times: 1 });
                 }

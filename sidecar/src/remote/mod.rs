@@ -18,8 +18,6 @@ use crate::clock::{self, Ms};
 use crate::daemon::{Shared, Sidecar};
 use crate::{Error, Result};
 
-/// The `host` of this machine's agents.
-pub const LOCAL: &str = "local";
 /// The trouble of a mirror until its first attempt has ended.
 const LINKING: &str = "is not linked yet";
 /// How often a feed shows that it is alive.
@@ -106,8 +104,7 @@ impl Sidecar {
         };
         if is_news {
             self.publish(event);
-            self.boards_stale = true;
-            self.timer.notify_one();
+            self.redraw();
         }
     }
 

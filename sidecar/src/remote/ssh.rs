@@ -44,7 +44,7 @@ impl Remote {
     pub fn named(host: &str) -> Result<Self> {
         let plain =
             host.chars().all(|character| character.is_alphanumeric() || "-_.@:/[]".contains(character));
-        if !plain || host.is_empty() || host.starts_with('-') || host == super::LOCAL {
+        if !plain || host.is_empty() || host.starts_with('-') || host == maalem_protocol::LOCAL {
             return Err(Error::new(format!("{host:?} is not the name of another host")));
         }
         Ok(Self { host: host.into(), command: usual_command() })

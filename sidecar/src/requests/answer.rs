@@ -7,7 +7,7 @@ use maalem_rules::{Call, Policy, Verdict};
 use maalem_screen::{Dialog, DialogKind, Intent, Meaning};
 use serde_json::Map;
 
-use super::{Decider, Open, by_keys};
+use super::{Decider, Open, are_twins, by_keys};
 use crate::audit::By;
 use crate::clock::{self, Ms};
 use crate::daemon::{Shared, Sidecar};
@@ -187,7 +187,7 @@ impl Sidecar {
             agent: None,
             unattended: false,
         };
-        let patterns = maalem_rules::narrowest(&call)
+        let patterns = maalem_rules::narrowest(&call, &self.rules.env)
             .map_err(|why| Error::new(format!("no rule can cover this, so approve it once: {why}")))?;
         let within = project.clone().unwrap_or(start.clone());
         let decision = self.rules.judge(
@@ -223,14 +223,8 @@ pub async fn answer_call(
             .transpose()?;
         Ok((request, by, rule))
     })?;
-    let twins = shared.with(|sidecar| sidecar.inbox()).into_iter().filter(|other| {
-        identical
-            && other.id != id
-            && !request.input.is_null()
-            && other.tool == request.tool
-            && same_call(&other.input, &request.input)
-    });
-    let twins: Vec<_> = twins.collect();
+    let mut twins = if identical { shared.with(|sidecar| sidecar.inbox()) } else { Vec::new() };
+    twins.retain(|other| are_twins(&request, other));
     let decider = Decider { by, rule: None, reason: request.why.clone() };
     deliver(shared, &request, &answer, &decider).await?;
     if answer == Answer::Approve {
@@ -262,18 +256,6 @@ pub async fn answer_call(
         }
     }
     Ok((answered, rule.map(|(patterns, _)| patterns).unwrap_or_default()))
-}
-
-/// The model words its description anew for each call.
-fn same_call(one: &serde_json::Value, other: &serde_json::Value) -> bool {
-    let fields = |input: &serde_json::Value| {
-        let mut fields = input.as_object().cloned().unwrap_or_default();
-        if fields.contains_key("command") {
-            fields.remove("description");
-        }
-        fields
-    };
-    fields(one) == fields(other)
 }
 
 async fn deliver(shared: &Shared, request: &Request, answer: &Answer, decider: &Decider) -> Result<()> {

@@ -3,18 +3,18 @@
 
 use std::rc::Rc;
 
-use maalem_protocol::RequestKind;
+use maalem_protocol::{Answer, RequestKind};
 use maalem_screen::Dialog;
 use maalem_transcript::Event;
 
 use super::judge::{Cause, Ruling, judge, judge_trust};
-use super::{Open, by_keys, kind_on_screen, summary_of};
-use crate::Result;
+use super::{Decider, Open, by_keys, kind_on_screen, summary_of};
 use crate::claude::Tail;
 use crate::clock::{self, Ms};
 use crate::daemon::Shared;
 use crate::fleet::Tracked;
 use crate::fleet::facts::{Signal, ToolCall};
+use crate::{Error, Result};
 
 /// How long the screen and the transcript have to show what is being asked.
 const IDENTIFY: Ms = 700;
@@ -97,24 +97,7 @@ async fn identify_and_rule(shared: &Shared, id: &str) -> Result<()> {
         Ruling::Ask(why) => why,
         Ruling::Answer(answer, decider) => {
             shared.with(|sidecar| sidecar.signal(id, Signal::Answering(TYPING)));
-            let is_quiet = |agent: &Tracked| clock::now() >= agent.facts.input_at + QUIET;
-            let (typing, deadline) =
-                (crate::Error::new("somebody is typing in the pane"), clock::now() + QUIET_WAIT);
-            let outcome = loop {
-                let quiet = shared.until(id, |agent| Ok(is_quiet(agent).then_some(())));
-                clock::within(deadline - clock::now(), quiet).await;
-                let outcome = by_keys::answer(shared, &open, &answer, &decider, |agent| {
-                    if !is_quiet(agent) {
-                        return Err(typing.clone());
-                    }
-                    Ok(!open.is_over(&agent.facts, clock::now()))
-                });
-                match outcome.await {
-                    // A key came while the dialog warmed up.
-                    Err(error) if error == typing && clock::now() < deadline => {}
-                    outcome => break outcome,
-                }
-            };
+            let outcome = answer_when_quiet(shared, &open, &answer, &decider).await;
             shared.with(|sidecar| sidecar.end_typing(&open, outcome.is_ok()));
             match outcome {
                 Ok(()) => return Ok(()),
@@ -135,6 +118,23 @@ async fn identify_and_rule(shared: &Shared, id: &str) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// A key that comes while the dialog warms up starts the wait anew.
+async fn answer_when_quiet(shared: &Shared, open: &Open, answer: &Answer, decider: &Decider) -> Result<()> {
+    let is_quiet = |agent: &Tracked| clock::now() >= agent.facts.input_at + QUIET;
+    let (typing, deadline) = (Error::new("somebody is typing in the pane"), clock::now() + QUIET_WAIT);
+    loop {
+        let quiet = shared.until(&open.request.agent, |agent| Ok(is_quiet(agent).then_some(())));
+        clock::within(deadline - clock::now(), quiet).await;
+        let outcome = by_keys::answer(shared, open, answer, decider, |agent| {
+            if is_quiet(agent) { Ok(!open.is_over(&agent.facts, clock::now())) } else { Err(typing.clone()) }
+        });
+        match outcome.await {
+            Err(error) if error == typing && clock::now() < deadline => {}
+            outcome => return outcome,
+        }
+    }
 }
 
 /// The best request that can be made of what is known now.

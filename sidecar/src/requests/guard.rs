@@ -20,13 +20,7 @@ impl Sidecar {
     fn agent_above(&self, pid: u32) -> Option<&Tracked> {
         os::lineage(pid).find_map(|ancestor| {
             self.agents.values().filter(|agent| agent.facts.exited.is_none()).find(|agent| {
-                let holder = agent
-                    .wrapper
-                    .as_ref()
-                    .or(agent.process.as_ref())
-                    .filter(|_| agent.holder.is_some())
-                    .map(|first| first.parent);
-                holder == Some(ancestor.pid)
+                agent.holder_pid() == Some(ancestor.pid)
                     || agent.pid() == Some(ancestor.pid)
                         && (agent.facts.status.is_some() || claude::is_claude(&ancestor))
             })
@@ -64,17 +58,14 @@ impl Sidecar {
         if (pause as u8) < policy::paused(&self.paths) as u8 || pause == Pause::Off {
             self.refuse_agents(caller, "resume")?;
         }
-        self.boards_stale = true;
-        self.timer.notify_one();
+        self.redraw();
         policy::set_pause(&self.paths, pause)
     }
 
     /// `mode` is `None` when it is left to Claude's settings, or when other arguments loosen it.
     pub fn may_start(&self, caller: u32, name: Option<&str>, mode: Option<&str>, trust: bool) -> Result<()> {
         if let Some(taken) = self.records().find(|agent| {
-            Some(&*agent.name) == name
-                && agent.host == crate::remote::LOCAL
-                && agent.state != maalem_protocol::State::Exited
+            Some(&*agent.name) == name && agent.is_local() && agent.state != maalem_protocol::State::Exited
         }) {
             return Err(Error::new(format!("an agent called `{}` is running already", taken.name)));
         }

@@ -8,13 +8,14 @@ mod from_hook;
 mod from_screen;
 mod guard;
 mod judge;
+pub mod wording;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use answer::{Grant, answer_call};
 pub use from_hook::hook;
-use maalem_protocol::text::one_line;
+use maalem_protocol::text::{clip, one_line};
 use maalem_protocol::{Event, HookDecision, Order, Request, RequestKind};
 use maalem_rules::Verdict;
 use maalem_screen::{Dialog, DialogKind, State as Seen};
@@ -61,7 +62,16 @@ pub struct Decider {
     reason: String,
 }
 
-fn kind_of(tool: &str) -> RequestKind {
+/// Whether two requests are for the same call on the same machine, so that one answer can serve both.
+pub fn are_twins(one: &Request, other: &Request) -> bool {
+    let [host, other_host] = [one, other].map(|request| request.agent.split_once('@').map(|(_, host)| host));
+    one.id != other.id
+        && (host, &one.tool) == (other_host, &other.tool)
+        && !one.input.is_null()
+        && claude::effective_fields(&one.input).eq(claude::effective_fields(&other.input))
+}
+
+pub fn kind_of(tool: &str) -> RequestKind {
     match tool {
         "AskUserQuestion" => RequestKind::Question,
         "ExitPlanMode" => RequestKind::Plan,
@@ -85,11 +95,7 @@ fn shows(dialog: &Dialog, tool: &str, input: &Value, cwd: Option<&Path>) -> bool
 }
 
 fn summary_of(text: &str) -> String {
-    let mut summary: String = text.chars().take(MAX_SUMMARY).collect();
-    if summary.len() < text.len() {
-        summary.push('…');
-    }
-    summary
+    clip(text, MAX_SUMMARY)
 }
 
 impl Open {

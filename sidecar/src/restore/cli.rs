@@ -33,10 +33,14 @@ impl Restore {
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let lock = files::try_lock(&client.paths.private_runtime()?.join("restore.lock"))?;
         ensure!(lock.is_some(), "another `maalem restore` is at work");
+        let (saved, mut present) = (saved(&client.paths), Vec::new());
+        // Each call lists all agents, once the sidecar has looked in that folder too.
+        for claude_dir in saved.iter().map(|agent| &agent.claude_dir).collect::<HashSet<_>>() {
+            present = living(client, claude_dir).await?;
+        }
         let (mut lost, mut sessions) = (Vec::new(), HashSet::new());
-        for agent in saved(&client.paths).into_iter().rev() {
-            let alive = living(client, &agent.claude_dir)
-                .await?
+        for agent in saved.into_iter().rev() {
+            let alive = present
                 .iter()
                 .any(|live| live.id == agent.id || live.session_id.as_ref() == Some(&agent.session_id));
             if !alive && sessions.insert(agent.session_id.clone()) {

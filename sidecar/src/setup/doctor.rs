@@ -11,11 +11,12 @@ use serde_json::Value;
 use super::hooks::{self, Settings};
 use super::programs::{self, INSTALL_ZELLIJ};
 use super::zellij;
-use crate::cli::output::{Output, name_of};
+use crate::cli::output::Output;
 use crate::client::Client;
 use crate::paths::Paths;
 use crate::policy::{self, Rulebook};
 use crate::version::Version;
+use crate::wire::name_of;
 use crate::{assets, os};
 
 /// The oldest Claude Code that maalem is tested with.

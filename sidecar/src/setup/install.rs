@@ -10,7 +10,7 @@ use super::change::{Change, Part, Record, Shown};
 use super::programs::{self, INSTALL_ZELLIJ};
 use super::{hooks, presets, zellij};
 use crate::claude::status_file::StatusFile;
-use crate::cli::output::Output;
+use crate::cli::output::{Output, ask};
 use crate::client::Client;
 use crate::paths::Paths;
 use crate::{assets, claude, os};
@@ -201,11 +201,4 @@ impl Plan {
 /// Prints for people only.
 fn say(out: Output, text: &str) -> Result<()> {
     if out.json { Ok(()) } else { out.print(text, str::to_owned) }
-}
-
-fn ask(question: &str) -> Result<bool> {
-    write!(std::io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

@@ -11,7 +11,7 @@ pub use live_text::LiveText;
 use maalem_protocol::text::clean;
 use maalem_protocol::{Guard, Order, Request, State};
 use maalem_screen::Summary;
-pub use paste::MAX_PROMPT;
+pub use paste::{MAX_PROMPT, is_command};
 pub use prompt::prompt;
 
 use crate::clock::Ms;
@@ -75,30 +75,39 @@ pub async fn interrupt(shared: &Shared, id: &str) -> Result<()> {
     if clock::within(0, at_rest()).await.is_some() {
         return Ok(());
     }
-    let cleared_at = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.interrupts.clone()))?;
+    let _tidying = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.interrupts.clone()))?;
     // A prompt that has only just been sent can still show as a draft.
     let lingers =
         shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.prompted_at + 1500 - clock::now()))?;
-    let is_empty = |screen: &Summary| draft_of(screen.clone()).is_none();
-    let had_no_draft = shared.read_until(id, lingers.max(0), is_empty).await?.is_some();
+    let had_no_draft = shared.read_until(id, lingers.max(0), has_no_draft).await?.is_some();
     // In vim's insert mode the first Esc only changes the mode. Two in quick succession would open a menu.
     for _ in 0..4 {
         shared.type_keys(id, Guard::Busy, "\x1b").await?;
         if clock::within(1200, at_rest()).await.is_some() {
             // Before any output, Esc puts the prompt back as a draft, which would block the next one.
-            let has_settled = |screen: &Summary| screen.interrupted || draft_of(screen.clone()).is_some();
+            let has_settled = |screen: &Summary| screen.interrupted || !has_no_draft(screen);
             let screen = shared.read_until(id, 700, has_settled).await?;
             if let Some(draft) = screen.and_then(draft_of).filter(|_| had_no_draft) {
-                clock::sleep(cleared_at.get() + DOUBLE_PRESS - clock::now()).await;
-                cleared_at.set(clock::now());
-                shared.type_keys(id, Guard::Prompt { draft: Some(draft) }, "\x03").await?;
-                shared.read_until(id, 1000, is_empty).await?;
-                cleared_at.set(clock::now());
+                clear_draft(shared, id, draft).await?;
             }
             return Ok(());
         }
     }
     Err(failure(shared, id, "did not stop").await)
+}
+
+async fn clear_draft(shared: &Shared, id: &str, draft: String) -> Result<()> {
+    let mark = || shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.cleared_at = clock::now()));
+    let cleared_at = shared.with(|sidecar| sidecar.agent(id).map(|agent| agent.cleared_at))?;
+    clock::sleep(cleared_at + DOUBLE_PRESS - clock::now()).await;
+    mark()?;
+    shared.type_keys(id, Guard::Prompt { draft: Some(draft) }, "\x03").await?;
+    shared.read_until(id, 1000, has_no_draft).await?;
+    mark()
+}
+
+fn has_no_draft(screen: &Summary) -> bool {
+    screen.prompt.as_ref().is_none_or(|prompt| prompt.draft.is_none())
 }
 
 pub async fn kill(shared: &Shared, id: &str) -> Result<()> {

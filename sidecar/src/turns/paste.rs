@@ -25,6 +25,17 @@ pub enum Delivery {
     Editor(String),
 }
 
+/// `/etc/hosts is wrong` is none.
+fn is_slash_command(text: &str) -> bool {
+    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+    name.is_some_and(|name| !name.contains('/'))
+}
+
+/// Whether Claude would take the text, typed at its prompt, as a slash command or a shell command.
+pub fn is_command(text: &str) -> bool {
+    text.starts_with('!') || is_slash_command(text)
+}
+
 /// `has_editor` is whether maalem is this agent's editor. With `command`, the text may be a command.
 pub fn plan(text: &str, command: bool, has_editor: bool, takes_pieces: bool) -> Result<Delivery> {
     let refuse = |why: &str| Err(Error::new(format!("the prompt was not sent: {why}")));
@@ -34,18 +45,15 @@ pub fn plan(text: &str, command: bool, has_editor: bool, takes_pieces: bool) -> 
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let text = text.trim_end();
     let first_word = text.split_whitespace().next().unwrap_or_default();
-    let is_slash_command = first_word.strip_prefix('/').is_some_and(|name| !name.contains('/'));
     if text.is_empty() {
         return refuse("it is empty");
-    } else if let Some(control) = text
-        .chars()
-        .find(|character| maalem_protocol::text::is_hazard(*character) && !matches!(character, '\n' | '\t'))
+    } else if let Some(control) = text.chars().find(|character| maalem_protocol::text::is_hazard(*character))
     {
         return refuse(&format!(
             "it holds the control or invisible character {}, which Claude would drop",
             control.escape_unicode()
         ));
-    } else if !command && (is_slash_command || EXIT_WORDS.contains(&text.trim())) {
+    } else if !command && (is_slash_command(text) || EXIT_WORDS.contains(&text.trim())) {
         return refuse(&format!(
             "Claude would run `{first_word}` as a command. Pass --command to do that, or start with another word"
         ));

@@ -33,12 +33,8 @@ pub async fn prompt(
 ) -> Result<()> {
     let (queue, holder_pid) = shared.with(|sidecar| {
         let agent = sidecar.agent(id)?;
-        let first = agent
-            .wrapper
-            .as_ref()
-            .or(agent.process.as_ref())
-            .ok_or_else(|| Error::new("that agent runs elsewhere, so its reply could not be read"))?;
-        Ok::<_, Error>((agent.queue.clone(), agent.holder.as_ref().map(|_| first.parent)))
+        agent.pid().ok_or_else(|| Error::new("that agent runs elsewhere, so its reply could not be read"))?;
+        Ok::<_, Error>((agent.queue.clone(), agent.holder_pid()))
     })?;
     let plan = || {
         let takes_pieces =

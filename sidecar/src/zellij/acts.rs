@@ -6,7 +6,6 @@ use maalem_protocol::desk::{Act, Outcome, Reach};
 use maalem_protocol::text::one_line;
 use maalem_protocol::{Agent, Answer, Call, Pause, PromptStep, Request, Scope};
 
-use crate::cli::time;
 use crate::client::Client;
 use crate::{Error, Result};
 
@@ -32,7 +31,7 @@ async fn attempt(client: &Client, act: Act) -> Result<Outcome> {
     Ok(Outcome::Said(match act {
         Act::Approve { request, reach } => {
             let seconds = match &reach {
-                Reach::For(text) => Some(time::duration(text.trim()).map_err(Error::new)?.as_secs()),
+                Reach::For(text) => Some(crate::clock::duration(text.trim()).map_err(Error::new)?.as_secs()),
                 _ => None,
             };
             let scope = Scope { seconds, agent: false, always: reach == Reach::Always };
@@ -46,7 +45,7 @@ async fn attempt(client: &Client, act: Act) -> Result<Outcome> {
             answer("Answered", request, Answer::Choose(answers), Scope::default(), false).await?
         }
         Act::Prompt { agent, text } => {
-            let command = text.starts_with('/');
+            let command = crate::turns::is_command(&text);
             let mut link = client.open(&Call::Prompt { agent, text, command, mark: None }).await?;
             while !matches!(link.reader.reply().await?, PromptStep::Sent(_)) {}
             "Prompt sent".into()
@@ -74,7 +73,7 @@ async fn attach(client: &Client, id: String) -> Result<Outcome> {
         )));
     }
     let mut argv = vec![client.paths.link().to_string_lossy().into_owned()];
-    if agent.host != "local" {
+    if !agent.is_local() {
         argv.extend(["--host".into(), agent.host]);
     }
     argv.extend(["attach".into(), id]);

@@ -64,3 +64,32 @@ pub async fn ask<T>(command: &mut tokio::process::Command, read: impl Fn(&str) -
     }
     bail!("Zellij does not answer")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What `ask` makes of a program that runs the next of these lines each time.
+    async fn asked(replies: &[&str]) -> Result<u32> {
+        let folder = tempfile::tempdir().unwrap();
+        for (index, reply) in replies.iter().enumerate() {
+            std::fs::write(folder.path().join(index.to_string()), reply).unwrap();
+        }
+        let mut command = tokio::process::Command::new("sh");
+        command.args(["-c", "set -- *; reply=$(cat $1); rm $1; eval \"$reply\""]).current_dir(&folder);
+        ask(&mut command, |reply| reply.trim().parse().ok()).await
+    }
+
+    #[tokio::test]
+    async fn a_reply_that_is_lost_or_meant_for_another_is_asked_for_again() {
+        let missed = "echo There is no active session! >&2; exit 1";
+        assert_eq!(asked(&["true", missed, "echo CLIENT_ID", "echo 7"]).await.unwrap(), 7);
+        assert_eq!(asked(&["true"; ATTEMPTS]).await.unwrap_err().to_string(), "Zellij does not answer");
+    }
+
+    #[tokio::test]
+    async fn an_action_that_may_have_been_done_is_not_repeated() {
+        let error = asked(&["echo timed out >&2; exit 1", "echo 7"]).await.unwrap_err();
+        assert_eq!(error.to_string(), "zellij: timed out");
+    }
+}

@@ -1,6 +1,6 @@
 //! Works out the next keys for an intent from the dialog as it is now.
 //!
-//! One write holds one action. Several in one write have approved a command while aimed at No, because
+//! One write holds one action. Several in one write can approve a command while aimed at No, because
 //! Claude Code handles them all against the state that it had before the first.
 
 use serde::{Deserialize, Serialize};

@@ -110,7 +110,7 @@ impl DialogTool {
 impl Dialog {
     /// Whether this dialog is positively showing the call `tool_name` with `tool_input`, as a hook or the
     /// transcript gives them: the whole command, the file, the URL, the MCP tool with every parameter, or
-    /// the question with its answers. False for a clipped dialog and for a tool whose dialog is not known.
+    /// the question with its answers. False for a clipped permission and for a tool whose dialog is not known.
     ///
     /// A file shown by a relative path is matched by its end. Prefer [`shows_in`](Self::shows_in).
     pub fn shows(&self, tool_name: &str, tool_input: &Value) -> bool {

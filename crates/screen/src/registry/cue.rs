@@ -1,4 +1,4 @@
-//! What a fingerprint can mean. Parsers ask for these and never for wording, so new wording needs no code.
+//! What a fingerprint can mean. Parsers ask for these, so new wording for one needs no code.
 
 use serde::{Deserialize, Serialize};
 

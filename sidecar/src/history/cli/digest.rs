@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use maalem_history::{Cost, Cursor, Summary, Transcript, read_rows};
-use maalem_protocol::text::one_line;
+use maalem_protocol::text::{clip, one_line};
 use maalem_protocol::{Agent, Call, Request, State};
 use maalem_rules::Verdict;
 use maalem_transcript::{Conversation, Item, Said, touched_file};
@@ -14,13 +14,14 @@ use serde::Serialize;
 
 use super::sessions::warn_of_damage;
 use super::store::{Need, Project, Store};
-use super::{clip, counted, dollars, folder, minute, short};
+use super::{counted, dollars, folder, minute, short};
 use crate::audit::{self, By};
 use crate::claude;
-use crate::cli::output::{Output, name_of, warn};
+use crate::cli::output::{Output, warn};
 use crate::cli::time;
 use crate::client::Client;
 use crate::policy::Rulebook;
+use crate::wire::name_of;
 
 /// How much of each list, and of each line, people are shown.
 const LISTED: usize = 5;

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::counted;
 use super::store::{Need, Project, Store, session_called, wait_for};
 use crate::audit;
-use crate::cli::output::{Output, warn};
+use crate::cli::output::{Output, ask};
 use crate::client::Client;
 
 #[derive(clap::Args)]
@@ -29,6 +29,10 @@ pub struct Forget {
 }
 
 impl Forget {
+    pub fn asks(&self) -> bool {
+        !self.yes && std::io::stdin().is_terminal()
+    }
+
     pub async fn run(self, client: &Client, out: Output) -> Result<()> {
         let id = match &self.session {
             Some(name) => session_called(client, name).await,
@@ -71,12 +75,8 @@ impl Forget {
         })
         .await?;
         let what = counted(sessions.len(), "session");
-        if !self.yes && std::io::stdin().is_terminal() {
-            warn(format!("forget the text, totals and audit of {what}, for good? [y/N]"));
-            let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-            if !matches!(answer.trim(), "y" | "Y" | "yes") {
-                bail!("nothing was forgotten");
-            }
+        if self.asks() && !ask(&format!("Forget the text, totals and audit of {what}, for good?"))? {
+            bail!("nothing was forgotten");
         }
         wait_for(client, HistoryCall::Forget { sessions: sessions.clone(), project }).await?;
         out.print(&json!({"forgotten": sessions}), |_| match on_disk {

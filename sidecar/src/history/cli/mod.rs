@@ -14,11 +14,12 @@ use std::path::Path;
 use jiff::Timestamp;
 use maalem_history::Cost;
 use maalem_protocol::history::RowEvent;
-use maalem_protocol::text::one_line;
+use maalem_protocol::text::{clip, one_line};
 
-use crate::cli::output::{Output, name_of};
+use crate::cli::output::Output;
 use crate::cli::time;
 use crate::client::Client;
+use crate::wire::name_of;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -57,11 +58,6 @@ pub fn describe_row(row: &RowEvent) -> String {
     format!("{writer} {subagent}{what}  {}", clip(&one_line(&row.text), 120))
 }
 
-/// At most `most` characters, and a mark if there were more.
-pub(super) fn clip(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.into(), |(at, _)| format!("{}…", &text[..at]))
-}
-
 /// Enough of a session's id to name it in a command.
 fn short(session: &str) -> &str {
     const UUID: usize = 36;
@@ -78,11 +74,7 @@ fn minute(time: Option<Timestamp>) -> String {
 }
 
 fn folder(path: Option<&Path>, client: &Client) -> String {
-    match path.map(|path| (path, path.strip_prefix(&client.paths.home))) {
-        Some((_, Ok(rest))) => format!("~/{}", rest.display()),
-        Some((path, Err(_))) => path.display().to_string(),
-        None => "unknown".into(),
-    }
+    path.map_or_else(|| "unknown".into(), |path| client.paths.tilde(path))
 }
 
 fn dollars(cost: &Cost) -> String {

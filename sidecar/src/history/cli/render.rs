@@ -1,10 +1,10 @@
 //! How `show` lays a session out, as plain text or as Markdown.
 
-use maalem_protocol::text::{clean, one_line};
+use maalem_protocol::text::{clean, clip, one_line};
 use maalem_transcript::{Call, Item, Said};
 
 use super::show::{Node, Shown};
-use super::{clip, counted, dollars, folder, minute};
+use super::{counted, dollars, folder, minute};
 use crate::claude;
 use crate::client::Client;
 
@@ -129,7 +129,7 @@ impl Style {
             Said::Thinking { text } if self.full => hang("✻ ", "  ", text),
             Said::Thinking { .. } => String::new(),
             Said::ToolCall(call) => {
-                let head = hang("▸ ", "  ", &format!("{}({})", call.tool, claude::describe(&call.input)));
+                let head = hang("▸ ", "  ", &claude::call_line(&call.tool, &call.input));
                 head + &self.result_of(call).map(|result| hang("\n  ⎿ ", "    ", &result)).unwrap_or_default()
             }
             Said::Compacted => "── compacted".into(),

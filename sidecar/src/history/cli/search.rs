@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::store::{Need, Scope, Store, session_called};
 use super::{folder, minute, moment, short};
-use crate::cli::output::{Output, name_of, named, table, warn};
+use crate::cli::output::{Output, named, table, warn};
 use crate::client::Client;
+use crate::wire::name_of;
 
 #[derive(clap::Args)]
 pub struct Search {

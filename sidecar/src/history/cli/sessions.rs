@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use jiff::Timestamp;
 use maalem_history::{Cost, Kept, Session, Summary};
+use maalem_protocol::text::clip;
 use serde::Serialize;
 
 use super::store::{Need, Scope, Store};
-use super::{clip, counted, dollars, folder, minute, moment, short};
-use crate::cli::output::{Output, name_of, table, warn};
+use super::{counted, dollars, folder, minute, moment, short};
+use crate::cli::output::{Output, table, warn};
 use crate::client::Client;
 use crate::policy::Rulebook;
+use crate::wire::name_of;
 
 const TABLE_ROWS: usize = 30;
 

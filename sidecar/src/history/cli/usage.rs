@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use super::store::{Need, Scope, Store, session_called};
 use super::{dollars, folder, moment, short};
-use crate::cli::output::{Output, name_of, table, warn};
+use crate::cli::output::{Output, table, warn};
 use crate::client::Client;
 use crate::policy::Rulebook;
+use crate::wire::name_of;
 
 const BAR_CELLS: f64 = 16.0;
 

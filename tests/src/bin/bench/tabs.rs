@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use maalem_e2e::model::{ask, bash};
-use maalem_e2e::{Block, Gate, Session, World};
+use maalem_e2e::{Block, Gate, Session, World, process, until};
+use serde_json::json;
 
 use crate::commands::run;
 use crate::{Bench, median, ms, row, time};
@@ -76,6 +77,16 @@ fn answering(world: &World, call: Block, words: &str) -> Duration {
     taken
 }
 
+/// Runs `work` on the session of a headless agent that has had a turn.
+fn with_headless(world: &World, work: impl Fn(&str) -> Duration) -> Duration {
+    world.maalem(&["spawn", "--name", "more"]);
+    world.maalem(&["send", "more", "hi"]);
+    let agent = world.agent("its turn", |agent| agent["name"] == "more" && agent["state"] == "idle");
+    let taken = work(agent["session_id"].as_str().unwrap());
+    world.maalem(&["kill", "more"]);
+    taken
+}
+
 fn commands(world: &World) -> Timings {
     let mut timings = Timings::new();
     for (words, limit) in REPEATABLE {
@@ -92,7 +103,7 @@ fn commands(world: &World) -> Timings {
         ));
     }
     let stuck = world.model.script("stuck", [vec![Gate::default().wait()]]);
-    let others: [(&str, &dyn Fn() -> Duration); 9] = [
+    let others: [(&str, &dyn Fn() -> Duration); 12] = [
         ("`doctor`", &|| command(world, "doctor")),
         ("`events`, to its first line", &|| time(|| drop(world.lines(&["events"]).wait("a line", |_| true)))),
         ("`approve`", &|| answering(world, bash("touch asked"), "approve ID")),
@@ -106,6 +117,21 @@ fn commands(world: &World) -> Timings {
         }),
         ("`spawn`", &|| (command(world, "spawn --name more"), command(world, "kill more")).0),
         ("`kill`", &|| (command(world, "spawn --name more"), command(world, "kill more")).1),
+        ("`attach`, to the agent's screen", &|| {
+            with_headless(world, |_| {
+                time(|| drop(world.term(&["maalem", "attach", "more"]).wait("Echo: hi")))
+            })
+        }),
+        ("`restore` of one agent", &|| {
+            with_headless(world, |_| {
+                process::kill(world.processes("maalem hold")[0]);
+                until("its end", || (world.json(&["restore", "--dry-run"]) != json!([])).then_some(()));
+                command(world, "restore")
+            })
+        }),
+        ("`forget` of one session", &|| {
+            with_headless(world, |session| command(world, &format!("forget {session}")))
+        }),
     ];
     timings.extend(others.map(|(name, work)| (name.into(), median((0..5).map(|_| work())), None)));
     timings

@@ -26,10 +26,8 @@ pub fn save(paths: &Paths, text: &str, restrictions: &Restrictions) {
 /// The restrictions of `file`, if it is as it was when they were saved.
 pub fn load(paths: &Paths, file: &Path, env: &Env) -> Option<Policy> {
     let text = config::read(file).ok()??;
-    let saved = std::fs::read(path(paths)).ok()?;
-    let json = saved.strip_suffix(text.as_bytes())?;
-    let (FORMAT, restrictions) = serde_json::from_slice(json).ok()? else { return None };
-    // Only the whole of the saved text counts, not its end.
-    let is_whole = memchr::memchr(b'\n', json) == json.len().checked_sub(1);
-    Policy::restricting(Source { path: file, text: &text }, restrictions, env).ok().filter(|_| is_whole)
+    let saved = std::fs::read_to_string(path(paths)).ok()?;
+    let (json, _) = saved.split_once('\n').filter(|(_, source)| *source == text)?;
+    let (FORMAT, restrictions) = serde_json::from_str(json).ok()? else { return None };
+    Policy::restricting(Source { path: file, text: &text }, restrictions, env).ok()
 }
