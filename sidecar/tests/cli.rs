@@ -34,14 +34,14 @@ fn any_command_starts_one_private_sidecar() {
     std::thread::scope(|scope| {
         (0..50).for_each(|_| drop(scope.spawn(|| assert_eq!(world.json(&["ls"]), json!([])))))
     });
-    assert_eq!(world.processes("daemon run"), [sidecar(&world)]);
+    assert_eq!(world.processes(process::SIDECAR), [sidecar(&world)]);
     let status = world.json(&["daemon", "status"]);
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     let (socket, log) =
         (status["socket"].as_str().unwrap().as_ref(), status["log"].as_str().unwrap().as_ref());
     assert_eq!((mode(socket), mode(socket.parent().unwrap()), mode(log)), (0o600, 0o700, 0o600));
     world.maalem(&["daemon", "stop"]);
-    assert_eq!(world.processes("daemon run"), [0; 0]);
+    assert_eq!(world.processes(process::SIDECAR), [0; 0]);
 }
 
 #[test]

@@ -184,7 +184,7 @@ fn a_claude_that_was_running_before_anything_is_found() {
     claude.wait("❯\u{a0}");
     claude.prompt(&world.model.script("risky", [vec![bash("touch risky")]]));
     claude.wait(PROCEED);
-    assert_eq!(world.processes("daemon run"), [0; 0]);
+    assert_eq!(world.processes(process::SIDECAR), [0; 0]);
     let agent = world.agent("the agent", |agent| agent["needs_user"] == true);
     assert_eq!(
         (pid_of(&agent), &agent["pane"], &agent["cwd"]),
@@ -267,13 +267,13 @@ fn a_watcher_that_loses_the_lease_to_another_clients_goes_quiet() {
     let world = world();
     let first = Session::open(&world);
     first.claude("");
-    let holding = world.processes("maalem bridge")[0];
+    let holding = world.processes(process::BRIDGE)[0];
     let second = Session::open(&world);
     let bridges = || {
-        let bridges = world.processes("maalem bridge");
+        let bridges = world.processes(process::BRIDGE);
         (bridges.len() == 2 && !bridges.contains(&holding)).then_some(())
     };
-    until("the second bridge", || (world.processes("maalem bridge").len() == 2).then_some(()));
+    until("the second bridge", || (world.processes(process::BRIDGE).len() == 2).then_some(()));
     process::kill(holding);
     until("the first to be replaced", bridges);
     // The loser would speak at each beat.

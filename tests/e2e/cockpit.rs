@@ -276,9 +276,9 @@ fn a_resurrected_session_loses_its_stale_badges() {
         Session::action(&world, &["save-session"]);
         std::fs::read_to_string(&saved).ok()?.contains('⚠').then_some(())
     });
-    world.processes("--server").into_iter().for_each(process::kill);
+    world.processes(process::SERVER).into_iter().for_each(process::kill);
     drop(session);
-    until("the pipes to end", || world.processes(" pipe ").is_empty().then_some(()));
+    until("the pipes to end", || world.processes(process::PIPE).is_empty().then_some(()));
     let _session = cockpit(&world);
     pane_is_called(&world, "mine");
 }
@@ -375,8 +375,8 @@ fn the_users_turn_after_a_programs_interrupted_one_is_marked_done() {
 fn with_the_users_own_bar_the_keys_work_and_a_lost_watcher_comes_back() {
     let world = world();
     drop(cockpit(&world));
-    world.processes("--server").into_iter().for_each(process::kill);
-    until("the pipes to end", || world.processes(" pipe ").is_empty().then_some(()));
+    world.processes(process::SERVER).into_iter().for_each(process::kill);
+    until("the pipes to end", || world.processes(process::PIPE).is_empty().then_some(()));
     let data = world.home.join(".local/share/maalem").display().to_string();
     let config = std::fs::read_to_string(world.home.join(".config/zellij/config.kdl")).unwrap();
     let watcher = format!("load_plugins {{ \"file:{data}/maalem.wasm\" {{ role \"watcher\"; }}; }}\n");
@@ -388,16 +388,16 @@ fn with_the_users_own_bar_the_keys_work_and_a_lost_watcher_comes_back() {
     term.prompt(&world.play([vec![bash("touch own")]]));
     pane_is_called(&world, "⚠ \u{a0}✳ tiles");
 
-    let bridge = world.processes("maalem bridge");
+    let bridge = world.processes(process::BRIDGE);
     let lease = process::command_line(bridge[0]);
     let plugin = lease.split(' ').nth(3).and_then(|lease| lease.split('.').next()).unwrap();
     Session::action(&world, &["close-pane", "--pane-id", &format!("plugin_{plugin}")]);
     let event = json!({"hook_event_name": "PostToolUseFailure", "session_id": "none", "tool_name": "Read"})
         .to_string();
     (0..200).for_each(|_| assert!(world.output(&["hook"], &event).status.success()));
-    assert!(world.processes("maalem hook").is_empty() && world.processes(" pipe ").len() <= 2);
+    assert!(world.processes("maalem hook").is_empty() && world.processes(process::PIPE).len() <= 2);
     until("a new bridge", || {
-        world.processes("maalem bridge").iter().any(|pid| !bridge.contains(pid)).then_some(())
+        world.processes(process::BRIDGE).iter().any(|pid| !bridge.contains(pid)).then_some(())
     });
 
     until("the dashboard", || {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use maalem_e2e::drill::Drill;
 use maalem_e2e::everyday::bar_shows;
-use maalem_e2e::faults::{self, BRIDGE, Fault, HOLDER, Machine, SIDECAR};
+use maalem_e2e::faults::{self, Fault, Machine};
 use maalem_e2e::model::{bash, call};
-use maalem_e2e::process::{self, Signal};
+use maalem_e2e::process::{self, BRIDGE, HOLDER, SERVER, SIDECAR, Signal};
 use maalem_e2e::{Gate, Session, tool, until};
 use serde_json::json;
 
 use crate::inbox::id;
-use crate::{Script, TOUCH, audit, spawn, world};
+use crate::{Script, TOUCH, audit, pid_of, spawn, world};
 
 /// Runs the calling test on a machine of its own.
 fn on_machine(test: impl FnOnce(&Machine)) {
@@ -170,6 +170,18 @@ fn a_watcher_that_crashes_while_the_session_is_detached_is_back_on_attaching() {
     until("its bridge to end", || (!process::is_alive(bridge[0])).then_some(()));
     world.maalem(&["approve", id(&world.request("the request", |_| true))]);
     Session::open(&world).wait_for_bar("the turn's end", |bar| bar_shows(bar, "idle"));
+}
+
+#[test]
+fn an_agent_that_loses_its_terminal_is_exited_while_its_process_lingers() {
+    let world = world();
+    world.settings(json!({"hooks": {"SessionEnd": [{"hooks": [{"type": "command", "command": "sleep 60", "timeout": 60}]}]}}));
+    let session = Session::open(&world);
+    session.claude("");
+    let agent = world.agent("its pane", |agent| !agent["pane"].is_null());
+    world.processes(SERVER).into_iter().for_each(process::kill);
+    world.agent("its end", |agent| agent["state"] == "exited");
+    assert!(process::is_alive(pid_of(&agent)));
 }
 
 #[test]

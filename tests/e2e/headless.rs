@@ -9,7 +9,7 @@ use crate::{Script, pid_of, spawn, state, world};
 
 pub fn nothing_is_left(world: &World) {
     until("every process but the sidecar to end", || {
-        (world.processes("") == world.processes("daemon run")).then_some(())
+        (world.processes("") == world.processes(process::SIDECAR)).then_some(())
     });
 }
 
@@ -302,7 +302,7 @@ fn killing_the_sidecar_in_mid_turn_loses_nothing() {
 
 #[test]
 fn a_dead_claude_or_holder_fails_the_send_with_the_last_screen() {
-    for victim in ["claude --plugin-dir", "maalem hold"] {
+    for victim in ["claude --plugin-dir", process::HOLDER] {
         let world = world();
         let agent = spawn(&world, "a");
         let prompt = world.play([vec![text("Famous last words.\n"), Gate::default().wait()]]);
@@ -327,7 +327,7 @@ fn an_open_dialog_is_not_approved_by_the_end_of_its_holder_or_owner() {
     let world = world();
     for signal in [Signal::TERM, Signal::KILL] {
         world.fails(3, &["send", &spawn(&world, "a"), &world.play([vec![bash("touch approved")]])]);
-        world.processes("maalem hold").into_iter().for_each(|pid| process::signal(pid, signal));
+        world.processes(process::HOLDER).into_iter().for_each(|pid| process::signal(pid, signal));
         nothing_is_left(&world);
     }
     let run = world.lines(&["run", &world.play([vec![Gate::default().wait()]])]);

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 use maalem_e2e::model::bash;
-use maalem_e2e::{Session, World, until};
+use maalem_e2e::{Session, World, process, until};
 use serde_json::{Value, json};
 
 use crate::{PROCEED, Script, audit, spawn, state, world};
@@ -108,7 +108,7 @@ fn hooks_from_both_setup_and_the_launcher_act_once() {
     session.wait_for_bar("the idle agent", |bar| bar.contains('○'));
     session.prompt(&prompt);
     assert_each_was_handled_once(&world);
-    until("one pair of pipes", || (world.processes(" pipe ").len() == 2).then_some(()));
+    until("one pair of pipes", || (world.processes(process::PIPE).len() == 2).then_some(()));
 }
 
 #[test]

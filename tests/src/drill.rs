@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::faults::{BRIDGE, Fault, HOLDER, Machine, PIPE, SERVER, SIDECAR, oldest};
+use crate::faults::{Fault, Machine, oldest};
 use crate::model::{bash, text};
+use crate::process::{BRIDGE, HOLDER, PIPE, SERVER, SIDECAR};
 use crate::{Block, DEADLINE, Gate, Session, World, process, until};
 
 /// The agent in the first pane. It stops at a dialog during each fault, which `ls`, the inbox and the bar must show.

@@ -4,14 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::process::{self, Signal};
+use crate::process::{self, BRIDGE, HOLDER, PIPE, SERVER, SIDECAR, Signal};
 use crate::{Session, World, tool, until};
-
-pub const SIDECAR: &str = "daemon run";
-pub const BRIDGE: &str = "maalem bridge";
-pub const PIPE: &str = " pipe --name maalem ";
-pub const HOLDER: &str = "maalem hold";
-pub const SERVER: &str = "--server";
 
 /// Set in a confined process, to the user namespace that it has left.
 const OUTSIDE: &str = "MAALEM_E2E_OUTSIDE";

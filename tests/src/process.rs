@@ -7,6 +7,13 @@ use std::time::{Duration, Instant};
 use rustix::process::Pid;
 pub use rustix::process::Signal;
 
+// Each of maalem's processes, and Zellij's server, by a part of its command line.
+pub const SIDECAR: &str = "daemon run";
+pub const BRIDGE: &str = "maalem bridge";
+pub const PIPE: &str = " pipe --name maalem ";
+pub const HOLDER: &str = "maalem hold";
+pub const SERVER: &str = "--server";
+
 pub fn signal(pid: u32, signal: Signal) {
     // A process that has already gone needs no signal.
     let _ = rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
@@ -20,6 +27,18 @@ pub fn kill(pid: u32) {
 pub fn stat(pid: u32) -> Option<Vec<String>> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     Some(stat.rsplit_once(") ")?.1.split(' ').map(String::from).collect())
+}
+
+/// The processor time that it has used, in clock ticks.
+pub fn ticks(pid: u32) -> Option<u64> {
+    Some(stat(pid)?[11..13].iter().flat_map(|time| time.parse::<u64>()).sum())
+}
+
+/// A size from its `status`, such as `VmRSS`.
+pub fn memory_kb(pid: u32, field: &str) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
 }
 
 pub fn is_alive(pid: u32) -> bool {
@@ -57,8 +76,6 @@ pub(crate) fn started_under(root: &Path) -> Vec<u32> {
 /// Waits until each of these processes has been seen at rest, which one that spins never is, however busy the machine.
 #[track_caller]
 pub fn wait_for_rest(mut pids: Vec<u32>) {
-    let ticks =
-        |pid| stat(pid).map(|fields| fields[11..13].iter().flat_map(|time| time.parse::<u64>()).sum::<u64>());
     let runs = |pid| {
         let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
         let mut threads = threads.filter_map(|thread| stat(thread.file_name().to_str()?.parse().ok()?));

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::{Term, World};
+use crate::{Term, World, process};
 
 pub struct Session<'a> {
     world: &'a World,
@@ -34,7 +34,7 @@ impl<'a> Session<'a> {
             term.answer("(y/n)", "y");
             term.wait_until("the bar", has_bar);
         }
-        crate::until("the bridge", || (world.processes(" pipe ").len() >= 2).then_some(()));
+        crate::until("the bridge", || (world.processes(process::PIPE).len() >= 2).then_some(()));
         Self { world, term }
     }
 

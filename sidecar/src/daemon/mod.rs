@@ -100,6 +100,7 @@ impl Sidecar {
         self.watches.retry();
         self.scan_status_files();
         self.places().into_iter().for_each(|place| self.inspect_pane(place));
+        self.note_hangups();
         self.settle_where(|_| true);
     }
 }

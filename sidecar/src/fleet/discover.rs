@@ -193,6 +193,21 @@ impl Sidecar {
         }
     }
 
+    /// A Claude that loses its terminal is at its end, though its process can take five seconds to go.
+    pub fn note_hangups(&mut self) {
+        let has_pane = |place: Place| {
+            self.hosts.get(&place.host).is_some_and(|host| host.panes.contains_key(&place.pane))
+        };
+        let is_hung_up = |agent: &&Tracked| {
+            agent.facts.exited.is_none()
+                && !agent.unattended
+                && agent.seat.is_some_and(|seat| seat.direct && !has_pane(seat.place))
+                && agent.process.as_ref().and_then(Process::refreshed).is_some_and(|now| now.tty == 0)
+        };
+        let ids: Vec<_> = self.agents.values().filter(is_hung_up).map(|agent| agent.id.clone()).collect();
+        ids.iter().for_each(|id| self.signal(id, Signal::Exited));
+    }
+
     fn adopt_found(&mut self, process: Process) -> String {
         let claude_dir = claude::dir_of(process.pid).unwrap_or_else(|| self.paths.claude.clone());
         let id = self.adopt(process, &claude_dir);

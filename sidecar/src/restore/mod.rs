@@ -84,7 +84,13 @@ impl Sidecar {
         let Some(agent) = self.agents.get_mut(id) else { return };
         if let Some(exited) = agent.facts.exited {
             // A holder drops its own agent's record, since only it knows how Claude ended.
-            if clock::now() > exited + AFTERMATH && agent.holder.is_none() && agent.saved.take().is_some() {
+            if clock::now() > exited + AFTERMATH
+                && agent.holder.is_none()
+                && agent
+                    .saved
+                    .take_if(|_| agent.process.as_ref().and_then(os::Process::refreshed).is_none())
+                    .is_some()
+            {
                 let crashed =
                     agent.pid().is_some_and(|pid| status_file::path(&agent.claude_dir, pid).exists());
                 if !crashed && agent.seat.is_some_and(|seat| os::process(seat.place.host).is_some()) {

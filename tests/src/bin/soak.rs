@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use maalem_e2e::drill::Drill;
-use maalem_e2e::faults::{self, Fault, HOLDER, Machine, SERVER, SIDECAR};
+use maalem_e2e::faults::{self, Fault, Machine};
+use maalem_e2e::process::{HOLDER, SERVER, SIDECAR};
 use maalem_e2e::{Gate, World, process};
 
 /// With the drill's witness, these make twenty.
@@ -106,8 +107,7 @@ fn main() -> ExitCode {
 /// Resident kB and open descriptors.
 fn size_of(world: &World, name: &str) -> [usize; 2] {
     let pid = faults::oldest(world, name).unwrap();
-    let pages: usize = process::stat(pid).unwrap()[21].parse().unwrap();
-    [pages * 4, std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()]
+    [process::memory_kb(pid, "VmRSS"), std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()]
 }
 
 /// Ends the run when any thread ends, also by a failed check.

@@ -1,84 +1,178 @@
-//! The hook, and the audit that it writes, on small inputs and large.
+//! Every command and the dashboard, with 1, 10 and 50 real agents in as many tabs.
 
-use std::fs::File;
-use std::process::Stdio;
 use std::time::Duration;
 
-use maalem_e2e::World;
-use serde_json::{Value, json};
+use maalem_e2e::model::{ask, bash};
+use maalem_e2e::{Block, Gate, Session, World, process, until};
+use serde_json::json;
 
-use crate::{Bench, alternate, median, ratio_row, time};
+use crate::{Bench, median, ms, row, run, time};
 
-pub fn run(world: &World, argv: &[&str], stdin: Option<&str>) -> Duration {
-    let mut command = world.command(argv);
-    stdin.inspect(|file| _ = command.stdin(File::open(world.home.join(file)).unwrap()));
-    time(|| assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{argv:?}"))
+const SIZES: [usize; 3] = [1, 10, 50];
+/// Commands that can be run again and again, and the milliseconds that the everyday ones may take.
+const REPEATABLE: [(&str, Option<u64>); 20] = [
+    ("ls", Some(10)),
+    ("status", Some(10)),
+    ("inbox", Some(10)),
+    ("audit", None),
+    ("daemon status", None),
+    ("pause", None),
+    ("resume", None),
+    ("trust", None),
+    ("rules check Bash(ls)", None),
+    ("rules backtest", None),
+    ("rules suggest", None),
+    ("wait a0 --until idle", None),
+    ("capture a0 --out ../tmp", None),
+    ("history --limit 100", None),
+    ("show a0", None),
+    ("search hello --limit 100", None),
+    ("usage", None),
+    ("digest", None),
+    ("restore --dry-run", None),
+    ("setup --dry-run", None),
+];
+
+type Timings = Vec<(String, Duration, Option<u64>)>;
+
+fn press(session: &Session, key: &str, shown: impl Fn(&str) -> Option<usize>) -> Duration {
+    std::thread::sleep(Duration::from_millis(100));
+    let before = shown(&session.text());
+    time(|| {
+        session.send(key);
+        session.wait_until("the key's effect", |screen| shown(screen) != before);
+    })
 }
 
-pub fn tool_event(world: &World, event: &str, command: &str, output: &str) -> String {
-    json!({"hook_event_name": event, "session_id": "s", "cwd": world.project, "tool_name": "Bash", "tool_use_id": "t",
-        "tool_input": {"command": command}, "tool_response": {"stdout": output}})
-    .to_string()
+pub fn dashboard_key(session: &Session) -> Duration {
+    session.dashboard();
+    let cursor = |screen: &str| screen.lines().position(|row| row.contains('▸'));
+    let key = median((0..30).map(|round| press(session, ["\x1b[B", "\x1b[A"][round % 2], cursor)));
+    session.send("q");
+    session.wait_until("no dashboard", |screen| !screen.contains("? help"));
+    key
 }
 
-pub fn hook(bench: &Bench) {
-    let world = bench.world();
-    world.maalem(&["daemon", "start"]);
-    (0..200).for_each(|index| world.write(world.project.join(format!("src/file{index}.rs")), "text\n"));
-    let commit =
-        "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first";
-    run(&world, &["sh", "-c", commit], None);
-    let usual = "presets = ['read-only', 'build-test']\n[[rule]]\ndeny = ['Bash(git push --force *)', 'Read(.env)']\n";
-    let verdict = |index| if index % 10 == 0 { "deny" } else { "allow" };
-    let many: String = (0..1000)
-        .map(|index| format!("[[rule]]\n{} = ['Bash(tool{index} run *)']\n", verdict(index)))
-        .collect();
-    let big = "echo a line of text\n".repeat(52_000);
-    let heredoc = tool_event(&world, "PreToolUse", &format!("cat > notes <<'EOF'\n{big}EOF"), "");
-    let cases = [
-        ("no rules", "", tool_event(&world, "PreToolUse", "cargo test", "")),
-        ("presets and deny rules", usual, tool_event(&world, "PreToolUse", "cargo test 2>&1 | tail", "")),
-        (
-            "`git diff` of 200 files under a file deny rule",
-            usual,
-            tool_event(&world, "PreToolUse", "git diff", ""),
-        ),
-        ("`git diff HEAD` there", usual, tool_event(&world, "PreToolUse", "git diff HEAD", "")),
-        ("1,000 rules", &many, tool_event(&world, "PreToolUse", "cargo test", "")),
-        ("a 1 MB tool result", usual, tool_event(&world, "PostToolUseFailure", "cat log", &big)),
-        ("a 1 MB command and no rules", "", heredoc.clone()),
-        ("a 1 MB command under deny rules", usual, heredoc),
-    ];
-    for (name, config, event) in cases {
-        world.config(config);
-        world.write("event.json", &event);
-        let [ours, cat] = alternate(100, |which| {
-            run(&world, [&["maalem", "hook"][..], &["cat"]][which], Some("event.json"))
-        });
-        ratio_row(&format!("One hook call, {name}"), ours, ("`cat`", cat), Some(3.0));
+/// The most that any instance of the plugin has logged.
+pub fn plugin_memory(world: &World, with: &str) {
+    let log = std::fs::read_to_string(world.zellij_log()).unwrap();
+    let sizes = log.split("maalem's memory is within ").skip(1);
+    let most = sizes.map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap()).max().unwrap();
+    let work = format!("{with}: the plugin's memory");
+    row(&work, &format!("{most} MiB at most"), "Zellij's limit, 16 MiB", "", Some(("half", most <= 8)));
+}
+
+fn command(world: &World, words: &str) -> Duration {
+    run(world, &Vec::from_iter(["maalem"].into_iter().chain(words.split(' '))), None)
+}
+
+/// Times a command on the request that `call` raises in a pane. `ID` stands for it.
+fn answering(world: &World, call: Block, words: &str) -> Duration {
+    let prompt = world.model.script("asks", [vec![call]]);
+    world.fails(3, &["send", "a0", &prompt]);
+    let request = world.request("the request", |_| true);
+    let taken = command(world, &words.replace("ID", request["id"].as_str().unwrap()));
+    world.maalem(&["wait", "a0"]);
+    taken
+}
+
+/// Runs `work` on the session of a headless agent that has had a turn.
+fn with_headless(world: &World, work: impl Fn(&str) -> Duration) -> Duration {
+    world.maalem(&["spawn", "--name", "more"]);
+    world.maalem(&["send", "more", "hi"]);
+    let agent = world.agent("its turn", |agent| agent["name"] == "more" && agent["state"] == "idle");
+    let taken = work(agent["session_id"].as_str().unwrap());
+    world.maalem(&["kill", "more"]);
+    taken
+}
+
+fn commands(world: &World) -> Timings {
+    let mut timings = Timings::new();
+    for (words, limit) in REPEATABLE {
+        let name: Vec<_> = words
+            .split(' ')
+            .take_while(|word| {
+                word.chars().all(char::is_lowercase) && *word != "hello" || *word == "--dry-run"
+            })
+            .collect();
+        timings.push((
+            format!("`{}`", name.join(" ")),
+            median((0..21).map(|_| command(world, words))),
+            limit,
+        ));
     }
-    let [git, cat] = alternate(100, |which| {
-        run(&world, [&["git", "diff", "HEAD", "--name-only"][..], &["cat"]][which], None)
-    });
-    ratio_row("Git alone, naming the files of that diff", git, ("`cat`", cat), None);
+    let stuck = world.model.script("stuck", [vec![Gate::default().wait()]]);
+    let others: [(&str, &dyn Fn() -> Duration); 12] = [
+        ("`doctor`", &|| command(world, "doctor")),
+        ("`events`, to its first line", &|| time(|| drop(world.lines(&["events"]).wait("a line", |_| true)))),
+        ("`approve`", &|| answering(world, bash("touch asked"), "approve ID")),
+        ("`deny`", &|| answering(world, bash("touch asked"), "deny ID -m No")),
+        ("`answer`", &|| answering(world, ask(&[("Which?", false, &["A", "B"])]), "answer ID 2")),
+        ("`send` to a pane, with its turn", &|| command(world, "send a0 hello")),
+        ("`interrupt`", &|| {
+            let _turn = world.lines(&["send", "a0", &stuck]);
+            world.agent("the turn", |agent| agent["state"] == "thinking");
+            command(world, "interrupt a0")
+        }),
+        ("`spawn`", &|| (command(world, "spawn --name more"), command(world, "kill more")).0),
+        ("`kill`", &|| (command(world, "spawn --name more"), command(world, "kill more")).1),
+        ("`attach`, to the agent's screen", &|| {
+            with_headless(world, |_| {
+                time(|| drop(world.term(&["maalem", "attach", "more"]).wait("Echo: hi")))
+            })
+        }),
+        ("`restore` of one agent", &|| {
+            with_headless(world, |_| {
+                process::kill(world.processes(process::HOLDER)[0]);
+                until("its end", || (world.json(&["restore", "--dry-run"]) != json!([])).then_some(()));
+                command(world, "restore")
+            })
+        }),
+        ("`forget` of one session", &|| {
+            with_headless(world, |session| command(world, &format!("forget {session}")))
+        }),
+    ];
+    timings.extend(others.map(|(name, work)| (name.into(), median((0..5).map(|_| work())), None)));
+    timings
 }
 
-pub fn audit(bench: &Bench) {
+pub fn every_command(bench: &Bench) {
     let world = bench.world();
-    world.config("[audit]\nkeep_days = 0\n[[rule]]\ndeny = ['Bash(rm *)']\n");
-    world.output(&["hook"], &tool_event(&world, "PreToolUse", "rm -r build", ""));
-    let sample: Value = world.json(&["audit"])[0].clone();
-    let day = format!("{sample}\n").repeat(1000);
-    let [month, year] = [1, 12].map(|months| {
-        let days = (1..=months).flat_map(|month| {
-            (1..=28).map(move |day| format!(".local/state/maalem/audit/2025-{month:02}-{day:02}.jsonl"))
-        });
-        days.for_each(|file| world.write(file, &day));
-        let [latest, searched] =
-            [&["maalem", "audit", "-n", "50"][..], &["maalem", "audit", "--grep", "absent"]]
-                .map(|argv| median((0..5).map(|_| run(&world, argv, None))));
-        (latest, searched)
+    world.config("presets = ['read-only']\n");
+    world.write(world.project.join(".maalem.toml"), "");
+    let session = Session::open(&world);
+    let echo = median((0..30).map(|_| press(&session, "z", |screen| Some(screen.matches('z').count()))));
+    let cat = median((0..50).map(|_| run(&world, &["cat"], None)));
+    let mut agents = 0;
+    let [one, ten, fifty] = SIZES.map(|size| {
+        let mut opening = Vec::new();
+        while agents < size {
+            opening.push(command(&world, &format!("new a{agents} --tab --prompt hello")));
+            let name = format!("a{agents}");
+            world.agent("its turn", |agent| agent["name"] == name && agent["finished"] == true);
+            agents += 1;
+        }
+        std::thread::sleep(Duration::from_secs(2));
+        let mut timings = commands(&world);
+        timings.push(("`new --tab`".into(), median(opening), None));
+        // The cursor needs a second row to move to.
+        world.maalem(&["spawn", "--name", "more"]);
+        timings.push((
+            format!("A dashboard key (a shell's echo: {})", ms(echo)),
+            dashboard_key(&session),
+            Some(30),
+        ));
+        world.maalem(&["kill", "more"]);
+        timings
     });
-    ratio_row("`audit` on a year of 1,000 rows a day", year.0, ("on a month", month.0), Some(12.0));
-    ratio_row("`audit --grep` through that year", year.1, ("through a month", month.1), Some(12.0));
+    plugin_memory(&world, "50 agents in 50 tabs");
+    println!(
+        "\n| With agents in as many tabs (`cat`: {}) | 1 | 10 | 50 | Target |\n|---|---|---|---|---|",
+        ms(cat)
+    );
+    for (index, (name, most, limit)) in fifty.iter().enumerate() {
+        let target = limit.map(|limit| (format!("{limit} ms"), *most < Duration::from_millis(limit)));
+        let target = target.as_ref().map(|(text, met)| (&**text, *met));
+        row(name, &ms(one[index].1), &ms(ten[index].1), &ms(*most), target);
+    }
 }

@@ -11,20 +11,13 @@ use crate::{Bench, median, ratio_row, row, time};
 const WINDOW: Duration = Duration::from_secs(20);
 
 pub fn memory_mb(pid: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    process::memory_kb(pid, field) as f64 * 1024.0 / 1e6
 }
 
 /// The share of a core, in percent, that each group of processes takes.
 pub fn cpu<const N: usize>(world: &World, groups: [&[&str]; N]) -> [f64; N] {
     let pids = groups.map(|names| names.iter().flat_map(|name| world.processes(name)).collect::<Vec<_>>());
-    let ticks = |pids: &Vec<u32>| {
-        pids.iter()
-            .filter_map(|pid| process::stat(*pid))
-            .flat_map(|stat| [11, 12].map(|at| stat[at].parse::<f64>().unwrap()))
-            .sum::<f64>()
-    };
+    let ticks = |pids: &Vec<u32>| pids.iter().filter_map(|pid| process::ticks(*pid)).sum::<u64>() as f64;
     let before = pids.each_ref().map(ticks);
     std::thread::sleep(WINDOW);
     std::array::from_fn(|group| (ticks(&pids[group]) - before[group]) / WINDOW.as_secs_f64())
@@ -52,11 +45,11 @@ pub fn idle(bench: &Bench) {
     let plain = {
         let world = bench.world();
         let _term = fill(&world, false, 12, "");
-        cpu(&world, [&["--server"]])[0]
+        cpu(&world, [&[process::SERVER]])[0]
     };
     let world = bench.world();
     let _term = fill(&world, true, 12, "");
-    let [all] = cpu(&world, [&["--server", "daemon run", "maalem bridge", " pipe "]]);
+    let [all] = cpu(&world, [&[process::SERVER, process::SIDECAR, process::BRIDGE, process::PIPE]]);
     row(
         "Idle with 12 agents: sidecar, bridge and Zellij's server",
         &format!("{all:.2}% of a core"),
@@ -64,7 +57,7 @@ pub fn idle(bench: &Bench) {
         "",
         Some(("1%", all < 1.0)),
     );
-    let memory = memory_mb(world.processes("daemon run")[0], "VmRSS");
+    let memory = memory_mb(world.processes(process::SIDECAR)[0], "VmRSS");
     row("The sidecar's memory there", &format!("{memory:.1} MB"), "", "", Some(("40 MB", memory < 40.0)));
 }
 
@@ -74,7 +67,7 @@ pub fn busy(bench: &Bench) {
         world.settings(json!({"prefersReducedMotion": true, "permissions": {"allow": ["Bash"]}}));
         let step = vec![Block::Sleep(Duration::from_secs(10)), text("Next."), bash("sleep 1")];
         let term = fill(&world, with_maalem, 30, &world.model.script("work", vec![step; 100]));
-        let [server] = cpu(&world, [&["--server"]]);
+        let [server] = cpu(&world, [&[process::SERVER]]);
         let key = median((1..=60).map(|count| {
             std::thread::sleep(Duration::from_millis(80));
             time(|| {

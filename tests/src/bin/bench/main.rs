@@ -5,12 +5,14 @@
 mod badges;
 mod chat;
 mod commands;
+mod hook;
 mod load;
 mod scale;
-mod tabs;
 mod turns;
 
+use std::fs::File;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use maalem_e2e::World;
@@ -20,16 +22,16 @@ type Group = fn(&Bench);
 const GROUPS: [(&str, Group); 11] = [
     ("events", badges::everyday),
     ("badge", badges::latency),
-    ("hook", commands::hook),
+    ("hook", hook::calls),
     ("tools", turns::tools),
     ("turns", turns::headless),
     ("idle", load::idle),
     ("busy", load::busy),
     ("scale", scale::agents),
-    ("audit", commands::audit),
+    ("audit", hook::audit),
     ("chat", chat::long),
     // Last, since it starts a table of its own.
-    ("commands", tabs::every_command),
+    ("commands", commands::every_command),
 ];
 
 pub struct Bench {
@@ -63,6 +65,12 @@ pub fn time(work: impl FnOnce()) -> Duration {
     let start = Instant::now();
     work();
     start.elapsed()
+}
+
+pub fn run(world: &World, argv: &[&str], stdin: Option<&str>) -> Duration {
+    let mut command = world.command(argv);
+    stdin.inspect(|file| _ = command.stdin(File::open(world.home.join(file)).unwrap()));
+    time(|| assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{argv:?}"))
 }
 
 pub fn median(times: impl IntoIterator<Item = Duration>) -> Duration {

@@ -5,13 +5,12 @@ use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, SystemTime};
 
-use maalem_e2e::{Session, World, until};
+use maalem_e2e::{Session, World, process, until};
 use serde_json::json;
 
-use crate::commands::run;
+use crate::commands::{dashboard_key, plugin_memory};
 use crate::load::{cpu, memory_mb};
-use crate::tabs::{dashboard_key, plugin_memory};
-use crate::{Bench, median, ratio_row, row, time};
+use crate::{Bench, median, ratio_row, row, run, time};
 
 /// Processes that stand for agents, each with the status file that Claude would write.
 struct Simulated(Vec<Child>);
@@ -69,10 +68,10 @@ pub fn agents(bench: &Bench) {
     let [few, many] = [50, 500].map(|count| {
         agents.grow_to(&world, count);
         let ls = median((0..50).map(|_| run(&world, &["maalem", "ls"], None)));
-        let [idle] = cpu(&world, [&["daemon run"]]);
+        let [idle] = cpu(&world, [&[process::SIDECAR]]);
         let key = dashboard_key(&session);
         let [one, all] = events(&world, &agents);
-        ([ls, key, one, all], [idle, memory_mb(world.processes("daemon run")[0], "VmRSS")])
+        ([ls, key, one, all], [idle, memory_mb(world.processes(process::SIDECAR)[0], "VmRSS")])
     });
     let work = ["`ls`", "a dashboard key", "a hook event to `events`", "an event from each at once"];
     for (index, work) in work.iter().enumerate() {

@@ -5,12 +5,11 @@ use std::process::Stdio;
 use std::time::{Duration, Instant, SystemTime};
 
 use maalem_e2e::model::{bash, text};
-use maalem_e2e::{Lines, Term, World, tool};
+use maalem_e2e::{Lines, Term, World, process, tool};
 use serde_json::{Value, json};
 
-use crate::commands::run;
 use crate::load::memory_mb;
-use crate::{Bench, alternate, median, ms, ratio_row, row, time};
+use crate::{Bench, alternate, median, ms, ratio_row, row, run, time};
 
 /// Waits closely, since this is being timed.
 fn spin(mut done: impl FnMut() -> bool) {
@@ -150,7 +149,7 @@ pub fn headless(bench: &Bench) {
     ratio_row("The same", ours, ("there, until idle, with maalem's hooks", with_hooks), None);
     ratio_row("The same", ours, ("there, until the turn's end is in the transcript", median(on_disk)), None);
     ratio_row("The same", ours, ("the Agent SDK, which has no terminal", theirs), None);
-    let holder = world.processes("maalem hold")[0];
+    let holder = world.processes(process::HOLDER)[0];
     let (all, own) = (memory_mb(holder, "VmRSS"), memory_mb(holder, "RssAnon"));
     row(
         "A holder's resident memory",
