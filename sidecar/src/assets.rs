@@ -23,6 +23,8 @@ pub const LAYOUTS: [(&str, &str); 4] = [
 /// How the layouts name the plugin, so that they work as they are when a user copies one.
 const USUAL_PLUGIN_URL: &str = "\"file:~/.local/share/maalem/maalem.wasm\"";
 
+pub const HEADLESS_HOOKS: &str = "hooks-headless";
+
 impl Paths {
     /// Zellij keys its grant by this path, so it is the same in every version.
     pub fn plugin(&self) -> PathBuf {
@@ -44,7 +46,7 @@ impl Paths {
 
     /// These also forward the reply as it streams, at the cost of a process for every line.
     pub fn headless_hooks(&self) -> PathBuf {
-        self.data.join("hooks-headless")
+        self.data.join(HEADLESS_HOOKS)
     }
 
     pub fn layout(&self, name: &str) -> PathBuf {

@@ -29,9 +29,7 @@ pub async fn run(client: &Client) -> Option<Value> {
     let at = clock::wall();
     let mut payload = Vec::new();
     std::io::stdin().take(MAX_MESSAGE as u64).read_to_end(&mut payload).ok()?;
-    let Ok(mut event) = serde_json::from_slice::<HookEvent>(&payload)
-        .or_else(|_| serde_json::from_slice(&maalem_transcript::mend_surrogates(&payload)))
-    else {
+    let Ok(mut event) = maalem_transcript::from_json::<HookEvent>(&payload) else {
         // Whatever is left must be taken, or Claude reports a broken pipe.
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         return unreadable(&client.paths, &payload);

@@ -92,8 +92,7 @@ impl Summary {
             _ => {}
         }
         if let Some(usage) = row.usage.filter(|usage| *usage != Default::default() && !row.sidechain) {
-            let cached = usage.cache_read_tokens.saturating_add(usage.cache_creation_tokens);
-            self.context_tokens = Some(cached.saturating_add(usage.input_tokens));
+            self.context_tokens = Some(usage.prompt_tokens());
             self.model = row.model.clone();
         }
         for event in row.events.iter().filter(|_| !row.sidechain) {

@@ -56,11 +56,7 @@ const WIDE: [&str; 7] = [
 
 /// What is added to a model's name when a reply has prices of its own.
 pub fn suffix(charge: &Charge) -> &'static str {
-    let usage = charge.usage;
-    let prompt = usage
-        .input_tokens
-        .saturating_add(usage.cache_read_tokens)
-        .saturating_add(usage.cache_creation_tokens);
+    let prompt = charge.usage.prompt_tokens();
     match LONG_PROMPTS.iter().any(|(model, most)| prompt > *most && charge.model.contains(model)) {
         _ if charge.fast => "-fast",
         true => LONG,

@@ -22,9 +22,8 @@ pub struct Cost {
 
 impl Spending {
     pub fn add(&mut self, model: &str, tokens: [impl Into<u64>; 5]) {
-        let at = self.0.iter().position(|(name, _)| name == model).unwrap_or_else(|| {
-            // In order, so that the same replies always add up to the same cents.
-            let at = self.0.partition_point(|(name, _)| **name < *model);
+        // In order, so that the same replies always add up to the same cents.
+        let at = self.0.binary_search_by(|(name, _)| (**name).cmp(model)).unwrap_or_else(|at| {
             self.0.insert(at, (model.into(), [0; 5]));
             at
         });

@@ -19,8 +19,7 @@ pub fn narrowest(call: &Call, env: &Env) -> Result<Vec<String>, String> {
         Some((kind @ (Kind::Read | Kind::Edit), field)) => {
             let site = Site::new(&env.home, call.project);
             let given = call.input[field].as_str().unwrap_or(".").trim();
-            let path =
-                given.strip_prefix("~/").map_or_else(|| call.cwd.join(given), |rest| env.home.join(rest));
+            let path = site.expand(call.cwd, given);
             let real = site.real(&path).ok_or("where the file leads cannot be told")?;
             let inside = site.project.as_ref().and_then(|project| real.strip_prefix(project).ok());
             let path = glob::escape(&inside.unwrap_or(&real).to_string_lossy());

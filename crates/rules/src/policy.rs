@@ -93,7 +93,7 @@ impl Policy {
         rules: &[RuleSpec],
         env: &Env,
     ) -> Result<Self, ConfigError> {
-        let compiler = Compiler { source, line_ends: source.line_ends(), env };
+        let compiler = Compiler::new(source, env);
         let policy = compiler.policy(presets, rules)?;
         rules.iter().try_for_each(|rule| compiler.check_examples(rule))?;
         Ok(policy)
@@ -104,7 +104,7 @@ impl Policy {
     pub fn from_repo(source: Source, env: &Env, trusted: bool) -> Result<Self, ConfigError> {
         let RepoFile { presets, rule: rules } = parse_toml(source)?;
         if !trusted {
-            let policy = Compiler { source, line_ends: source.line_ends(), env }.policy(&presets, &rules)?;
+            let policy = Compiler::new(source, env).policy(&presets, &rules)?;
             return Ok(Self {
                 env: policy.env,
                 rules: policy.rules,
@@ -125,7 +125,7 @@ impl Policy {
     /// judging under it never walks a folder or runs git for the sake of a preset.
     pub fn restricting(source: Source, rules: Restrictions, env: &Env) -> Result<Self, ConfigError> {
         let rules: Vec<_> = rules.into_specs().collect();
-        Compiler { source, line_ends: source.line_ends(), env }.policy(&[], &rules)
+        Compiler::new(source, env).policy(&[], &rules)
     }
 
     /// A policy of allow patterns alone, for a temporary grant. A pattern that cannot be read allows nothing.
@@ -182,7 +182,11 @@ struct Compiler<'a> {
     env: &'a Env,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    fn new(source: Source<'a>, env: &'a Env) -> Self {
+        Self { source, line_ends: source.line_ends(), env }
+    }
+
     fn label(&self, at: usize, text: &str) -> String {
         format!(
             "{text} ({}:{})",

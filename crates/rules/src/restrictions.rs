@@ -17,7 +17,8 @@ struct Restriction([Vec<(usize, String)>; 4], Option<String>);
 impl Restrictions {
     /// Takes them from a file's rules.
     pub fn of(rules: Vec<RuleSpec>) -> Self {
-        let restricting = rules.into_iter().filter(|rule| rule.deny.at.or(rule.ask.at).is_some());
+        let restricting =
+            rules.into_iter().filter(|rule| !(rule.deny.items.is_empty() && rule.ask.items.is_empty()));
         let kept = restricting.map(|RuleSpec { deny, ask, within, agent, message, .. }| {
             Restriction([deny, ask, within, agent].map(|list| list.items), message.map(Spanned::into_inner))
         });
@@ -25,12 +26,11 @@ impl Restrictions {
     }
 
     pub(crate) fn into_specs(self) -> impl Iterator<Item = RuleSpec> {
-        let specs = self.0.into_iter().map(|Restriction(lists, message)| {
+        self.0.into_iter().map(|Restriction(lists, message)| {
             let [deny, ask, within, agent] =
                 lists.map(|items| Strings { at: items.first().map(|item| item.0), items });
             let message = message.map(|text| Spanned::new(0..0, text));
             RuleSpec { deny, ask, within, agent, message, ..RuleSpec::default() }
-        });
-        specs.filter(|spec| spec.deny.at.or(spec.ask.at).is_some())
+        })
     }
 }

@@ -39,6 +39,12 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// A path as a tool or a piece of code spells it, from `cwd` or from `~`.
+    pub fn expand(&self, cwd: &Path, text: &str) -> PathBuf {
+        let in_home = text.strip_prefix("~/").or((text == "~").then_some(""));
+        in_home.map_or_else(|| cwd.join(text), |rest| self.home.join(rest))
+    }
+
     /// Whether a real path is the project or lies in it.
     pub fn holds(&self, real: &Path) -> bool {
         self.project.as_ref().is_some_and(|project| real.starts_with(project))

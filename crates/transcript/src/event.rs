@@ -101,6 +101,13 @@ pub struct Usage {
     pub cache_creation_tokens: u64,
 }
 
+impl Usage {
+    /// All that the model read, cached or not.
+    pub fn prompt_tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.cache_read_tokens).saturating_add(self.cache_creation_tokens)
+    }
+}
+
 impl std::ops::Add for Usage {
     type Output = Self;
 

@@ -2,8 +2,15 @@
 
 use std::borrow::Cow;
 
+use serde::de::DeserializeOwned;
+
+/// Parses JSON that JavaScript wrote.
+pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(json).or_else(|_| serde_json::from_slice(&mend_surrogates(json)))
+}
+
 /// Replaces each lone surrogate escape in JSON text with `\ufffd`.
-pub fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
+fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
     let unit_at = |at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()

@@ -17,7 +17,7 @@ mod skim;
 
 pub use conversation::{Call, Conversation, Item, Said, touched_file};
 pub use event::{Event, Note, Row, Usage};
-pub use json::mend_surrogates;
+pub use json::from_json;
 pub use row::{Damaged, rows};
 pub use scan::is_whole;
 pub use skim::{Charge, charges};

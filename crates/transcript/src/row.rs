@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::scan::{Scanner, bare, objects};
-use crate::{Event, Note, Row, Usage, mend_surrogates};
+use crate::{Event, Note, Row, Usage, from_json};
 
 /// A line, or the rest of one, that is not a row.
 #[derive(Debug, PartialEq)]
@@ -36,9 +36,7 @@ impl<'a> Raw<'a> {
     }
 
     fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let text = self.text(key);
-        let mended = |_| serde_json::from_slice(&mend_surrogates(text));
-        serde_json::from_slice::<Option<T>>(text).or_else(mended).ok()?
+        from_json::<Option<T>>(self.text(key)).ok()?
     }
 
     fn word(&self, key: &str) -> Option<&'a str> {

@@ -5,8 +5,7 @@ mod tests;
 
 use std::ops::Range;
 
-use maalem_protocol::text::one_line;
-use maalem_protocol::text::{age, cut, width};
+use maalem_protocol::text::{age, cut, one_line, width};
 use maalem_protocol::{Badge, Board, Spot};
 
 use crate::line::{self, ARROW, Ground, Ink};

@@ -1,8 +1,7 @@
 //! Puts the dashboard's parts on the screen: the counts, the list, the preview and the keys that apply.
 
 use maalem_protocol::desk::Row;
-use maalem_protocol::text::one_line;
-use maalem_protocol::text::width;
+use maalem_protocol::text::{one_line, width};
 use maalem_protocol::{Board, RequestKind, Spot};
 
 use super::{Dashboard, Key, Line, Purpose, Target, list};

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use crate::client::Client;
 use crate::clock;
+use crate::holder::screen::{repaint, side};
 
 /// Ctrl-\, which neither Claude nor Zellij uses.
 const DETACH: char = '\x1c';
@@ -38,11 +39,9 @@ struct Filter(vt100::Parser);
 impl Filter {
     fn pass(&mut self, output: &str, cols: u16, rows: u16) -> String {
         let before = self.0.screen().clone();
-        let side = |cells: u16| std::num::NonZeroU16::MIN.saturating_add(cells.max(8) - 1);
         self.0.screen_mut().set_size(side(rows), side(cols));
         self.0.process(output.as_bytes());
-        let now = self.0.screen();
-        if now.size() == before.size() { now.state_diff(&before) } else { now.state_formatted() }
+        repaint(&before, self.0.screen())
     }
 }
 

@@ -114,10 +114,8 @@ fn check_lines(rules: &Rulebook, here: &Path, agent: Option<&str>) -> Result<()>
         } else if bytes.len() == MAX_MESSAGE {
             bail!("line {number} is over the limit of {} MiB", MAX_MESSAGE >> 20);
         }
-        let text = maalem_transcript::mend_surrogates(
-            bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii(),
-        );
-        let verdict = match serde_json::from_slice(&text) {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let verdict = match maalem_transcript::from_json(text) {
             _ if text.is_empty() => continue,
             Ok(line) => json!(check(rules, &line, here, agent)),
             Err(error) => {

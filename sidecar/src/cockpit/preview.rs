@@ -8,6 +8,7 @@ use maalem_protocol::text::{clean, clip, escaped, one_line};
 use maalem_protocol::{Agent, Request, RequestKind};
 use similar::{ChangeTag, TextDiff};
 
+use crate::paths::Paths;
 use crate::requests::are_twins;
 use crate::requests::wording::{body, other_fields};
 use crate::wire::name_of;
@@ -53,7 +54,7 @@ pub fn revision(agent: &Agent, inbox: &[Request]) -> u32 {
     hasher.finish() as u32
 }
 
-pub fn of(agent: &Agent, inbox: &[Request], paths: &crate::paths::Paths) -> Preview {
+pub fn of(agent: &Agent, inbox: &[Request], paths: &Paths) -> Preview {
     let tilde = |path: &Path| {
         one_line(&if agent.is_local() { paths.tilde(path) } else { path.display().to_string() })
     };

@@ -2,7 +2,7 @@
 
 pub mod editor;
 mod queries;
-mod screen;
+pub mod screen;
 
 use std::ffi::OsString;
 use std::io::{Read, Write};

@@ -50,7 +50,12 @@ pub struct Emulator {
     mirror: Option<vt100::Screen>,
 }
 
-fn side(cells: u16) -> NonZeroU16 {
+/// What turns a terminal that shows `old` into one that shows `new`.
+pub fn repaint(old: &vt100::Screen, new: &vt100::Screen) -> String {
+    if old.size() == new.size() { new.state_diff(old) } else { new.state_formatted() }
+}
+
+pub fn side(cells: u16) -> NonZeroU16 {
     NonZeroU16::new(cells.clamp(*SIDES.start(), *SIDES.end())).unwrap_or(NonZeroU16::MIN)
 }
 
@@ -116,10 +121,7 @@ impl Emulator {
         let before = self.reported.take();
         let reading = Some(self.reading()).filter(|_| self.reported != before);
         let now = self.terminal.screen();
-        let output = self.mirror.as_mut().map(|mirror| {
-            let old = std::mem::replace(mirror, now.clone());
-            if old.size() == now.size() { now.state_diff(&old) } else { now.state_formatted() }
-        });
+        let output = self.mirror.as_mut().map(|mirror| repaint(&std::mem::replace(mirror, now.clone()), now));
         reading.into_iter().chain(output.filter(|output| !output.is_empty()).map(Report::Output))
     }
 }

@@ -61,7 +61,7 @@ pub fn to_keep(arguments: &[String]) -> (Vec<String>, Vec<String>) {
             kept.extend(
                 values
                     .iter()
-                    .filter(|value| !value.ends_with("/maalem/hooks-headless"))
+                    .filter(|value| !value.ends_with(&format!("/maalem/{}", crate::assets::HEADLESS_HOOKS)))
                     .map(|value| format!("{flag}={value}")),
             );
         }

@@ -240,12 +240,7 @@ impl<'a> Judge<'a> {
         let input = self.call.input;
         let given =
             if field == "path" && input[field].is_null() { "." } else { input[field].as_str()?.trim() };
-        let from_home =
-            |text: &str| match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
-            {
-                Some(rest) => format!("{}{rest}", self.site.home.display()),
-                None => text.to_owned(),
-            };
+        let from_home = |text: &str| self.site.expand(Path::new(""), text).display().to_string();
         let mut target = Arg::new(from_home(given));
         let (touch, tree) = match (kind, self.call.tool) {
             (Kind::Edit, _) => (Touch::Write, None),

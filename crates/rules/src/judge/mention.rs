@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
             let mut tried = HashSet::new();
             let mut words = path.clues(&given).into_iter().flat_map(|clue| tokens_with(folded, clue));
             words.any(|word| {
-                let file = || word.strip_prefix("~/").map_or_else(|| cwd.join(word), |rest| home.join(rest));
+                let file = || self.site.expand(cwd, word);
                 tried.insert(word)
                     && (tried.len() > MAX_TRIED || path.covers(&Names::of(&tidy(&file())), base))
             })

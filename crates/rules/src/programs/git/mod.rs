@@ -30,9 +30,8 @@ pub(crate) fn after_globals(mut args: &[Arg]) -> &[Arg] {
 pub(crate) fn risky_global(args: &[Arg]) -> Option<&str> {
     let globals = &args[..args.len() - after_globals(args).len()];
     let setting = |at: usize| globals.get(at + 1).is_some_and(|setting| listed(SETTINGS, &setting.text));
-    let options = globals.iter().map(|arg| arg.text.split('=').next().unwrap_or_default()).enumerate();
+    let mut options = globals.iter().map(|arg| arg.text.split('=').next().unwrap_or_default()).enumerate();
     options
-        .into_iter()
         .find(|&(at, name)| name == "-c" && !setting(at) || listed("--config-env --exec-path", name))
         .map(|(_, name)| name)
 }
