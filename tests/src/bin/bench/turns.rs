@@ -49,17 +49,30 @@ pub fn tools(bench: &Bench) {
             .script(name, (0..30).map(|_| vec![bash(&format!("touch {name}"))]).chain([vec![text("Done.")]]))
     });
     let yes = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
-    let echo = json!([{"hooks": [{"type": "command", "command": "echo", "args": [yes.to_string()]}]}]);
-    world.write("yes/.claude-plugin/plugin.json", r#"{"name": "yes"}"#);
-    world.write("yes/hooks/hooks.json", &json!({"hooks": {"PermissionRequest": echo}}).to_string());
-    let plugins = [hooks, world.home.join("yes")];
-    let [plain, hooked, approved, echoed] = alternate(7, |which| {
-        let arguments = ["--plugin-dir", plugins[usize::from(which == 3)].to_str().unwrap()];
-        let claude = bare(&world, if which == 0 { &[] } else { &arguments });
+    let plugin = |event: &str, command: &str, arguments: &[String]| {
+        let hook = json!([{"hooks": [{"type": "command", "command": command, "args": arguments}]}]);
+        world.write(format!("{command}/.claude-plugin/plugin.json"), &json!({"name": command}).to_string());
+        world.write(format!("{command}/hooks/hooks.json"), &json!({"hooks": {event: hook}}).to_string());
+        world.home.join(command)
+    };
+    let (echo, idle) =
+        (plugin("PermissionRequest", "echo", &[yes.to_string()]), plugin("PreToolUse", "true", &[]));
+    let sides = [
+        (None, &free),
+        (Some(&hooks), &free),
+        (Some(&idle), &free),
+        (Some(&hooks), &ruled),
+        (Some(&echo), &ruled),
+    ];
+    let [plain, hooked, floor, approved, echoed] = alternate(15, |which| {
+        let (plugin, prompt) = sides[which];
+        let flag = plugin.map(|plugin| format!("--plugin-dir={}", plugin.display()));
+        let claude = bare(&world, flag.as_deref().as_slice());
         rest();
-        time(|| until_stop(&world, &claude, if which >= 2 { &ruled } else { &free }))
+        time(|| until_stop(&world, &claude, prompt))
     });
     ratio_row("A 30-tool turn with hooks", hooked, ("no hooks", plain), Some(1.25));
+    ratio_row("The same", hooked, ("one hook that is only `true`", floor), None);
     let added = approved.saturating_sub(hooked) / 30;
     let baseline = format!("a hook that is only `echo`, {}", ms(echoed.saturating_sub(plain) / 30));
     row(
