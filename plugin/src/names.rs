@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use maalem_protocol::{BADGES, Badge, PaneId};
 
-use crate::watcher::{Ms, Zellij};
+use crate::watcher::Ms;
 
 /// A rename makes Zellij broadcast its whole state, so it waits for the bar to be drawn, and for a badge to last.
 const DELAY: Ms = 250;
@@ -19,6 +19,11 @@ const CLAUDES_TITLE: &str = "✳ ";
 pub enum Named {
     Pane(PaneId),
     Tab(usize),
+}
+
+pub trait Namer {
+    fn name(&mut self, named: Named) -> Option<String>;
+    fn rename(&mut self, named: Named, name: &str);
 }
 
 #[derive(Debug, PartialEq)]
@@ -67,14 +72,22 @@ pub struct Names {
 impl Names {
     pub fn see(&mut self, names: BTreeMap<Named, String>, now: Ms) {
         self.touched.retain(|_, at| now < *at + TYPING);
-        for (named, old) in &self.known {
-            let changed = names.get(named).is_some_and(|new| new != old);
-            if changed && (split(old).is_some() || self.touched.contains_key(named)) {
+        for (named, name) in &names {
+            if self.is_users_change(*named, name) {
                 self.touched.insert(*named, now);
             }
         }
         self.known = names;
         self.due.get_or_insert(now + DELAY);
+    }
+
+    /// A tab may not be known until it is given a name. A pane with none changes with its program's title.
+    fn is_users_change(&self, named: Named, name: &str) -> bool {
+        match (named, self.known.get(&named)) {
+            (_, Some(old)) if old == name => false,
+            (Named::Tab(_), _) => true,
+            (_, old) => old.is_some_and(|old| split(old).is_some() || self.touched.contains_key(&named)),
+        }
     }
 
     pub fn want(&mut self, wanted: BTreeMap<Named, Badge>, ascii: bool, now: Ms) {
@@ -90,13 +103,13 @@ impl Names {
     }
 
     /// Puts one name right if that is due, and returns when to be called next.
-    pub fn tick(&mut self, zellij: &mut impl Zellij, now: Ms) -> Option<Ms> {
+    pub fn tick(&mut self, zellij: &mut impl Namer, now: Ms) -> Option<Ms> {
         if self.due.take_if(|due| *due <= now).is_some() {
             let wrong = self.known.iter().filter(|(named, name)| !self.is_right(**named, name));
             let free_at = |named| self.touched.get(named).map_or(0, |at| at + TYPING);
             let (at, named) = wrong.map(|(named, _)| (free_at(named), *named)).min()?;
             if at <= now && self.correct(zellij, named).is_none() {
-                // Zellij was too busy to answer.
+                // Zellij was too busy to answer, or the user is renaming it.
                 self.touched.insert(named, now);
             }
             self.due = Some(now + SPACING);
@@ -104,9 +117,12 @@ impl Names {
         self.due
     }
 
-    fn correct(&mut self, zellij: &mut impl Zellij, named: Named) -> Option<()> {
+    fn correct(&mut self, zellij: &mut impl Namer, named: Named) -> Option<()> {
         let mut name = zellij.name(named)?;
-        if !self.is_right(named, &name) {
+        if self.is_users_change(named, &name) {
+            self.known.insert(named, name);
+            return None;
+        } else if !self.is_right(named, &name) {
             let (text, titled) = match split(&name) {
                 Some(badged) => (badged.text, badged.titled),
                 None => (&*name, matches!(named, Named::Pane(_)) && is_title(zellij, named, &name)),
@@ -125,7 +141,7 @@ impl Names {
 }
 
 /// Zellij shows a name and a title alike. Only a title stays when the name is taken away.
-fn is_title(zellij: &mut impl Zellij, pane: Named, shown: &str) -> bool {
+fn is_title(zellij: &mut impl Namer, pane: Named, shown: &str) -> bool {
     shown.starts_with(CLAUDES_TITLE) || {
         zellij.rename(pane, "");
         zellij.name(pane).is_some_and(|title| title == shown)
@@ -135,6 +151,35 @@ fn is_title(zellij: &mut impl Zellij, pane: Named, shown: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Namer for String {
+        fn name(&mut self, _: Named) -> Option<String> {
+            Some(self.clone())
+        }
+
+        fn rename(&mut self, _: Named, name: &str) {
+            *self = name.into();
+        }
+    }
+
+    /// Zellij empties a tab's name, and then appends the new one.
+    #[test]
+    fn a_tab_gets_no_badge_in_the_middle_of_being_renamed() {
+        for (old, is_told) in [(Some("old"), false), (Some("old"), true), (None, true)] {
+            let (mut names, tab, mut name) = (Names::default(), Named::Tab(0), String::new());
+            names.see(old.map(|old| (tab, old.into())).into_iter().collect(), 0);
+            names.want([(tab, Badge::Waiting)].into(), true, 0);
+            if is_told {
+                names.see([(tab, name.clone())].into(), TYPING);
+            }
+            names.tick(&mut name, TYPING);
+            assert_eq!(name, "");
+            name.push_str("ours");
+            names.see([(tab, name.clone())].into(), TYPING);
+            names.tick(&mut name, 2 * TYPING);
+            assert_eq!(name, "<!> ours");
+        }
+    }
 
     #[test]
     fn every_badged_name_reads_back_and_a_users_own_is_left() {

@@ -10,7 +10,7 @@ use maalem_protocol::desk::Want;
 use maalem_protocol::{Badge, Board, Keys, Order, Pane, PaneId, Report, Screen, Spot, Ui};
 use maalem_screen::{Parser, State, Summary};
 
-use crate::names::{self, Named, Names};
+use crate::names::{self, Named, Namer, Names};
 use crate::note::{Note, View};
 
 /// Milliseconds on a clock that never goes back.
@@ -26,7 +26,7 @@ const SWEEP_ROUND: Ms = 700;
 const INPUT_DELAY: Ms = 40;
 
 /// The calls into Zellij that the watcher needs.
-pub trait Zellij {
+pub trait Zellij: Namer {
     /// The plugin id, which all instances of the watcher share.
     fn id(&self) -> u32;
     fn screen(&mut self, pane: PaneId) -> Option<Screen>;
@@ -34,8 +34,6 @@ pub trait Zellij {
     fn focused_pane(&mut self) -> Option<PaneId>;
     fn scroll_to_end(&mut self, pane: PaneId);
     fn write(&mut self, pane: PaneId, keys: &str);
-    fn name(&mut self, named: Named) -> Option<String>;
-    fn rename(&mut self, named: Named, name: &str);
     /// Binds the keys for this instance's client, in place of `old`.
     fn bind(&mut self, keys: &Keys, old: Option<&Keys>);
     fn start_bridge(&mut self, session: &str);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use maalem_plugin::names::Named;
+use maalem_plugin::names::{Named, Namer};
 use maalem_plugin::note::{FEED, Note};
 use maalem_plugin::watcher::{Layout, Ms, Watcher, Zellij};
 use maalem_protocol::{Keys, Report, Screen, Spot};
@@ -231,6 +231,22 @@ fn maalem() -> String {
     data.unwrap_or_else(|| std::env::var("HOME").unwrap_or_default() + "/.local/share") + "/maalem/maalem"
 }
 
+impl Namer for Host {
+    fn name(&mut self, named: Named) -> Option<String> {
+        match named {
+            Named::Pane(pane) => get_pane_info(PaneId::Terminal(pane)).map(|pane| pane.title),
+            Named::Tab(tab) => get_tab_info(tab).map(|tab| tab.name),
+        }
+    }
+
+    fn rename(&mut self, named: Named, name: &str) {
+        match named {
+            Named::Pane(pane) => rename_terminal_pane(pane, name),
+            Named::Tab(tab) => rename_tab_with_id(tab as u64, name),
+        }
+    }
+}
+
 impl Zellij for Host {
     fn id(&self) -> u32 {
         self.ids.plugin_id
@@ -264,20 +280,6 @@ impl Zellij for Host {
 
     fn write(&mut self, pane: u32, keys: &str) {
         write_chars_to_pane_id(keys, PaneId::Terminal(pane));
-    }
-
-    fn name(&mut self, named: Named) -> Option<String> {
-        match named {
-            Named::Pane(pane) => get_pane_info(PaneId::Terminal(pane)).map(|pane| pane.title),
-            Named::Tab(tab) => get_tab_info(tab).map(|tab| tab.name),
-        }
-    }
-
-    fn rename(&mut self, named: Named, name: &str) {
-        match named {
-            Named::Pane(pane) => rename_terminal_pane(pane, name),
-            Named::Tab(tab) => rename_tab_with_id(tab as u64, name),
-        }
     }
 
     fn bind(&mut self, keys: &Keys, old: Option<&Keys>) {
