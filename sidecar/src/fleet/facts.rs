@@ -93,6 +93,8 @@ pub struct Facts {
     pub dialog_since: Ms,
     /// A dialog that the status file has called closed. A pane that is scrolled up goes on showing it.
     pub(super) closed_dialog: Option<u64>,
+    /// When the dialog came whose `⚠` is up already, and so waits for no verdict.
+    pub(super) announced: Option<Ms>,
     /// Since when the screen has contradicted the status file.
     pub(super) conflict_since: Option<Ms>,
     /// When a source other than the screen last told of a change.
@@ -118,6 +120,7 @@ impl Facts {
             screen: None,
             dialog_since: born,
             closed_dialog: None,
+            announced: None,
             conflict_since: None,
             changed_at: LONG_AGO,
             input_at: LONG_AGO,

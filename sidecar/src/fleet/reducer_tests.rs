@@ -59,6 +59,17 @@ fn a_dialog_waits_for_its_verdict_but_not_for_long() {
 }
 
 #[test]
+fn a_badge_that_is_up_stays_for_its_dialog_and_no_other() {
+    let mut facts = Facts::new(0);
+    facts.apply(20, WAITING);
+    facts.keep_asking();
+    assert!(facts.view(30, 0).needs_user);
+    facts.apply(40, BUSY);
+    facts.apply(50, WAITING);
+    assert!(!facts.view(60, 0).needs_user);
+}
+
+#[test]
 fn an_approval_that_claude_ignores_ends_in_a_badge() {
     let ignored = || [(0, PROMPT), (20, WAITING), (30, Signal::Answering(1500))];
     assert!(!view(1000, ignored()).needs_user);

@@ -73,7 +73,8 @@ impl Facts {
         match self.asking() {
             Some(Asking { user_opened: true, .. }) => return view(State::Confirming),
             Some(Asking { since, about_call, .. })
-                if (now >= since + verdict || !about_call) && !self.is_being_answered(now) =>
+                if (now >= since + verdict || !about_call || self.announced == Some(since))
+                    && !self.is_being_answered(now) =>
             {
                 return View { needs_user: true, ..view(State::Confirming) };
             }
@@ -119,6 +120,11 @@ impl Facts {
         // Claude's own notices can look like a menu, but nobody has opened one where nobody has pressed a key.
         let untouched = self.headless && self.input_at == LONG_AGO;
         self.dialog().map(|asking| Asking { user_opened: asking.user_opened && !untouched, ..asking })
+    }
+
+    /// Keeps the open dialog's `⚠` up while its request is made anew.
+    pub fn keep_asking(&mut self) {
+        self.announced = self.asking().map(|asking| asking.since);
     }
 
     fn dialog(&self) -> Option<Asking> {

@@ -249,6 +249,9 @@ impl Sidecar {
         let redo = |open: &Open| open.blind && in_view && open.hook.is_none() && !open.answering;
         let over: Vec<_> =
             agent.requests.extract_if(.., |open| open.is_over(&agent.facts, now) || redo(open)).collect();
+        if over.iter().any(redo) {
+            agent.facts.keep_asking();
+        }
         for open in over {
             if !open.answering && !redo(&open) {
                 let decider = Decider { by: By::User, rule: None, reason: open.request.why.clone() };
