@@ -1,5 +1,9 @@
 //! Works out how a prompt can reach Claude unchanged, or why it cannot.
 
+use std::collections::HashSet;
+
+use unicode_segmentation::UnicodeSegmentation;
+
 use crate::{Error, Result};
 
 /// Near what a model can take.
@@ -95,7 +99,15 @@ pub fn plan(text: &str, command: bool, has_editor: bool, takes_pieces: bool) -> 
 
 /// Whether a draft, as far as the screen shows it, is a part of `text` and of nothing else.
 pub fn is_draft_of(draft: &str, text: &str) -> bool {
-    let ink = |text: &str| text.split_whitespace().collect::<String>();
+    // Claude hints at the arguments of a bare command, as in `/clear  [name]`.
+    let is_hint = |rest: &str| rest.starts_with("  [") || rest.starts_with("  <");
+    if is_slash_command(text) && draft.strip_prefix(text.trim()).is_some_and(is_hint) {
+        return true;
+    }
+    // A terminal can lose any character of a cluster but its first, as of a joined emoji.
+    let unsure: HashSet<_> = text.graphemes(true).flat_map(|cluster| cluster.chars().skip(1)).collect();
+    let ink =
+        |text: &str| text.replace(|letter: char| letter.is_whitespace() || unsure.contains(&letter), "");
     let (text, draft) = (ink(text), ink(draft));
     // A long paste shows as `[Pasted text #1 +9 lines]`.
     let mut parts = draft.trim_end_matches('…').split("[Pastedtext#");
@@ -139,6 +151,17 @@ mod tests {
         assert!(pieces(&text, true).all(|piece| piece.len() <= PIECE_BYTES
             && piece.matches('\n').count() <= 2
             && !piece.contains(".PNG")));
+    }
+
+    #[test]
+    fn a_draft_is_known_as_terminals_draw_it_but_not_with_more_typed() {
+        let family = "see 👩\u{200d}👩\u{200d}👧 and cafe\u{301}";
+        for draft in [family, "see 👩 and cafe", "see 👩👩👧 and\ncafe"] {
+            assert!(is_draft_of(draft, family), "{draft}");
+        }
+        assert!(!is_draft_of("see 👩 and cafe 👍", family));
+        assert!(is_draft_of("/clear  [name]", "/clear"));
+        assert!(!is_draft_of("/clear [mine]", "/clear"));
     }
 
     #[test]
