@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use maalem_protocol::{Mark, Message, Question, Response, State, ToolCall, TurnEvent};
+use maalem_screen::State as Seen;
 use maalem_transcript::{Event, Row, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ use crate::{Error, Result};
 const TRANSCRIPT_LAG: Ms = 150;
 /// A turn that leaves no closing row is over once its agent has rested this long.
 const REST: Ms = 1000;
-/// Or this long, while a reply that Stop told of has yet to reach the disk.
+/// Or this long, while a reply that Stop told of has yet to reach the disk, or the screen shows work all the same.
 const LATE_REPLY: Ms = 10_000;
 
 pub async fn follow(shared: &Shared, id: &str, mark: &Mark, writer: &mut Writer) -> Result<()> {
@@ -54,6 +55,14 @@ pub(super) fn has_begun(agent: &Tracked, mark: &Mark) -> bool {
     let mut events =
         rows.iter().filter(|row| !row.sidechain && is_since(mark, row)).flat_map(|row| &row.events);
     events.any(|event| matches!(event, Event::Prompt { text, typed: true } if mark.opening == Some(paste::opening(text))))
+}
+
+/// On a starved machine, an older Claude draws its spinner seconds before its files tell of the turn.
+fn looks_busy(agent: &Tracked) -> bool {
+    // A holder tells of every change, so its last reading stands.
+    let held = agent.holder.as_ref().and(agent.facts.screen.as_ref()).map(|screen| &screen.value);
+    held.or(agent.facts.screen_after(0))
+        .is_some_and(|screen| matches!(screen.state, Seen::Thinking | Seen::ToolRunning))
 }
 
 enum End {
@@ -152,7 +161,7 @@ impl<'a> Turn<'a> {
             });
         let over = self.closed
             || self.error.is_some() && rested >= 0
-            || rested >= if reply_is_late { LATE_REPLY } else { REST };
+            || rested >= if reply_is_late || looks_busy(agent) { LATE_REPLY } else { REST };
         match self.error.clone() {
             _ if !over && agent.view.state == State::Exited => {
                 Some(End::Lost("exited in the middle of the turn"))
