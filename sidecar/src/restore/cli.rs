@@ -10,6 +10,7 @@ use super::{Saved, forget, saved};
 use crate::cli::new::Pane;
 use crate::cli::output::{Output, table, warn};
 use crate::client::Client;
+use crate::zellij::{StandIn, attend};
 use crate::{Claude, claude, clock, files};
 
 #[derive(clap::Args)]
@@ -57,11 +58,13 @@ impl Restore {
         lost.retain(|agent| self.agents.is_empty() || self.agents.iter().any(|name| is_called(agent, name)));
 
         let (mut rows, mut failures) = (Vec::new(), 0);
+        // They stay to the end, since Zellij can drop a client that comes just as another goes.
+        let mut stand_ins = Vec::new();
         for agent in &lost {
             let outcome = match () {
                 () if self.dry_run => Ok("waiting"),
                 () if self.forget => Ok("forgotten"),
-                () => bring_back(client, agent).await.map(|()| "restored"),
+                () => bring_back(client, agent, &mut stand_ins).await.map(|()| "restored"),
             };
             match &outcome {
                 Ok(_) if self.dry_run => {}
@@ -113,7 +116,7 @@ impl Restore {
     }
 }
 
-async fn bring_back(client: &Client, agent: &Saved) -> Result<()> {
+async fn bring_back(client: &Client, agent: &Saved, stand_ins: &mut Vec<StandIn>) -> Result<()> {
     ensure!(agent.cwd.is_dir(), "{} has gone", agent.cwd.display());
     let mut arguments = agent.flags.clone();
     // An agent that was never prompted has no conversation yet.
@@ -135,7 +138,7 @@ async fn bring_back(client: &Client, agent: &Saved) -> Result<()> {
             _ => Ok(()),
         };
     };
-    let _stand_in = crate::zellij::attend(client, session).await?;
+    stand_ins.extend(attend(client, session).await?);
     Pane { session, name: agent.name.as_deref(), cwd: &agent.cwd, tab: true, claude_dir, arguments }
         .open(client)
         .await?;

@@ -8,7 +8,7 @@ mod stand_in;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-pub use stand_in::attend;
+pub use stand_in::{StandIn, attend};
 
 use crate::clock::{self, Ms};
 use crate::os;
